@@ -1,0 +1,138 @@
+"""CivilComments: the official WILDS set, and the five-identity subset of its test split."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from repro.data.catalog import EvalSet
+from repro.data.download import WILDS_FILE, WILDS_FOLDER
+from repro.data.locate import obtain
+from repro.data.pretrained import from_hub
+from repro.data.sources import Source
+from repro.errors import DataError
+from repro.hashing import digest
+from repro.lazy import np, pd, torch
+
+FIVE_IDENTITIES = ("LGBTQ", "muslim", "other_religions", "black", "white")
+IDENTITIES = ("male", "female", "christian", *FIVE_IDENTITIES)
+_WILDS_SPLITS = {"train": "train", "validation": "val", "test": "test"}
+_CHARACTERS_PER_TOKEN = 100  # no word piece is longer, so cutting here only saves time
+
+
+def text_id(text: str) -> str:
+    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:16]
+
+
+def open_with_wilds(table: Path) -> Any:
+    """wilds' data set object for the official file, wherever that lies."""
+    from wilds.datasets.civilcomments_dataset import CivilCommentsDataset
+
+    with tempfile.TemporaryDirectory() as root:
+        folder = Path(root, WILDS_FOLDER)
+        folder.mkdir()
+        (folder / "RELEASE_v1.0.txt").touch()
+        try:
+            (folder / WILDS_FILE).symlink_to(table)
+        except OSError:  # Windows, without the right to link
+            (folder / WILDS_FILE).write_bytes(table.read_bytes())
+        # wilds writes numbers into a text column, which pandas 3 allows only for object columns.
+        with pd.option_context("future.infer_string", False):
+            return CivilCommentsDataset(root_dir=root)
+
+
+def read_official(table: Path) -> pd.DataFrame:
+    """Text, label, split and identities of every row, as wilds defines them."""
+    wilds = open_with_wilds(table)
+    texts = [wilds.get_input(row) for row in range(len(wilds))]
+    texts = [text if isinstance(text, str) else "" if pd.isna(text) else str(text) for text in texts]
+    split_names = {number: name for name, number in wilds.split_dict.items()}
+    frame = pd.DataFrame({"text_id": map(text_id, texts), "comment_text": texts})
+    frame["toxic"] = wilds.y_array.numpy()
+    frame["split"] = [split_names[number] for number in wilds.split_array]
+    for identity in IDENTITIES:
+        frame[identity] = wilds.metadata_array[:, wilds.metadata_fields.index(identity)].numpy()
+    return frame
+
+
+def five_groups(official: pd.DataFrame) -> pd.DataFrame:
+    """Test comments that mention one of five identities; one row per text, none with two labels."""
+    identities = list(FIVE_IDENTITIES)
+    rows = official[(official["split"] == "test") & official[identities].any(axis=1)]
+    rows = rows[rows.groupby("text_id")["toxic"].transform("nunique") == 1]
+    merged = {"comment_text": "first", "toxic": "first", **dict.fromkeys(identities, "max")}
+    return rows.groupby("text_id", as_index=False).agg(merged)
+
+
+def fingerprint(frame: pd.DataFrame) -> str:
+    rows = zip(map(text_id, frame["comment_text"]), map(int, frame["toxic"]), strict=True)
+    return digest(sorted(rows))
+
+
+def _read_subset(path: Path) -> pd.DataFrame:
+    frame = pd.read_csv(path, keep_default_na=False, dtype={"text_id": str, "comment_text": str})
+    return frame[["text_id", "comment_text", "toxic", *FIVE_IDENTITIES]]
+
+
+def layouts(source: Source) -> list[tuple[str, Callable[[Path], pd.DataFrame]]]:
+    official = (WILDS_FILE, f"{WILDS_FOLDER}/{WILDS_FILE}")
+    if source.name == "civilcomments":
+        return [(place, read_official) for place in official]
+    derived = [(place, lambda path: five_groups(read_official(path))) for place in official]
+    return [(f"{source.name}.csv.gz", _read_subset), *derived]
+
+
+def _read_checked(source: Source, reader: Callable[[Path], pd.DataFrame], path: Path) -> Any:
+    frame = reader(path)
+    if len(frame) != source.rows:
+        raise ValueError(f"it gives {len(frame):,} comments, and should give {source.rows:,}")
+    if source.fingerprint and fingerprint(frame) != source.fingerprint:
+        raise ValueError("its texts or labels differ from the study's")
+    return frame.sort_values(["text_id", "toxic"], ignore_index=True)
+
+
+def read_comments(source: Source) -> pd.DataFrame:
+    """The checked rows, in the order of their hashes."""
+    return obtain(
+        source,
+        [(place, functools.partial(_read_checked, source, read)) for place, read in layouts(source)],
+    )
+
+
+def tokenise(texts: list[str], max_tokens: int) -> torch.Tensor:
+    """Token ids, cut to `max_tokens` and padded to the longest."""
+    from transformers import AutoTokenizer
+
+    texts = [" ".join(text.split())[: max_tokens * _CHARACTERS_PER_TOKEN] for text in texts]
+    encoded = from_hub(AutoTokenizer)(
+        texts,
+        truncation=True,
+        max_length=max_tokens,
+        padding=True,
+        split_special_tokens=True,  # a comment that says [PAD] is text
+        return_attention_mask=False,
+        return_tensors="np",
+    )
+    return torch.from_numpy(encoded["input_ids"].astype(np.int32))
+
+
+def encode(
+    frame: pd.DataFrame, part: EvalSet
+) -> tuple[torch.Tensor, torch.Tensor, dict[str, torch.Tensor]]:
+    """Tokens, labels and identity masks of one split."""
+    if "split" in frame:
+        frame = frame[frame["split"] == _WILDS_SPLITS[part.role]]
+    frame = frame.iloc[part.start : part.stop]
+    if frame.empty:
+        raise DataError(f"{part.source.name} has no {part.role} rows. Fetch the file again.")
+    groups = {
+        identity.lower(): torch.tensor(frame[identity].to_numpy() > 0)
+        for identity in IDENTITIES
+        if identity in frame
+    }
+    labels = torch.tensor(frame["toxic"].to_numpy(np.int64))
+    return tokenise(frame["comment_text"].tolist(), part.max_tokens), labels, groups

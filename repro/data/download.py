@@ -1,0 +1,90 @@
+"""Download from the official hosts. Nothing reaches the cache until it is whole."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import socket
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from repro.data.sources import Source
+
+TIMEOUT_SECONDS = 60
+WILDS_FOLDER = "civilcomments_v1.0"
+WILDS_FILE = "all_data_with_identities.csv"
+
+_TORCHVISION: dict[str, tuple[str, dict[str, Any]]] = {
+    "mnist_train": ("MNIST", {}),
+    "mnist_test": ("MNIST", {}),
+    "fmnist_test": ("FashionMNIST", {}),
+    "kmnist_test": ("KMNIST", {}),
+    "emnist_letters_test": ("EMNIST", {"split": "letters", "train": False}),
+    "emnist_digits_test": ("EMNIST", {"split": "digits", "train": False}),
+    "cifar10_train": ("CIFAR10", {}),
+    "cifar10_test": ("CIFAR10", {}),
+    "cifar100_test": ("CIFAR100", {}),
+    "svhn_test": ("SVHN", {"split": "test"}),
+}
+
+
+def can_download(source: Source) -> bool:
+    return source.name in _TORCHVISION or source.name.startswith("civilcomments")
+
+
+def download(source: Source, folder: Path) -> None:
+    """Fetch into a scratch folder, and move the files into `folder` once all have arrived."""
+    from filelock import FileLock
+
+    print(f"Downloading {source.name} ...", file=sys.stderr)
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(FileLock(folder.parent / "download.lock"))
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder.parent)))
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
+        stack.callback(socket.setdefaulttimeout, socket.getdefaulttimeout())
+        socket.setdefaulttimeout(TIMEOUT_SECONDS)
+        fetch = _from_torchvision if source.name in _TORCHVISION else _from_wilds
+        fetch(source, scratch)
+        for path in [path for path in scratch.rglob("*") if path.is_file()]:
+            target = folder / path.relative_to(scratch)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(target)
+
+
+def _from_torchvision(source: Source, scratch: Path) -> None:
+    from torchvision import datasets
+
+    name, options = _TORCHVISION[source.name]
+    kind = getattr(datasets, name)
+    try:
+        kind(scratch, download=True, **options)
+    except (OSError, RuntimeError, http.client.HTTPException) as error:
+        address = kind.split_list["test"][0] if name == "SVHN" else getattr(kind, "url", None)
+        cause = str(error).strip().replace("File not found or corrupted.", "a wrong checksum")
+        raise OSError(f"{address or kind.mirrors[-1]} gave {cause}") from error
+
+
+def _from_wilds(source: Source, scratch: Path) -> None:
+    # wilds' own route prints failures without raising them, and unpacks any path in the archive.
+    from wilds.datasets.civilcomments_dataset import CivilCommentsDataset
+    from wilds.datasets.download_utils import download_url
+
+    address = CivilCommentsDataset._versions_dict["1.0"]["download_url"]
+    archive, target = scratch / "archive.tar.gz", scratch / WILDS_FOLDER
+    try:
+        download_url(address, str(scratch), archive.name)
+        with tarfile.open(archive) as files:
+            tables = [entry for entry in files if Path(entry.name).name == WILDS_FILE]
+            content = files.extractfile(tables[0]) if tables and tables[0].isfile() else None
+            if content is None:
+                raise tarfile.ReadError(f"an archive without {WILDS_FILE}")
+            target.mkdir()
+            (target / WILDS_FILE).write_bytes(content.read())
+    except (OSError, EOFError, tarfile.TarError, http.client.HTTPException) as error:
+        raise OSError(f"{address} gave {error}") from error
+    archive.unlink()
+    (target / "RELEASE_v1.0.txt").touch()  # wilds takes this as proof of a whole download

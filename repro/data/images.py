@@ -1,0 +1,47 @@
+"""Checked images in a canonical row order, so that any copy of a set gives the same splits."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from pathlib import Path
+
+from repro.data.layouts import Images, Reader, layouts
+from repro.data.locate import obtain
+from repro.data.sources import Source
+from repro.lazy import np
+
+
+def canonical(images: np.ndarray, labels: np.ndarray | None) -> tuple[np.ndarray, str]:
+    """The order that sorts rows by their digest, which also shuffles them, and a fingerprint."""
+    suffixes = [b""] * len(images) if labels is None else [b"%d" % label for label in labels]
+    digests = [
+        hashlib.sha256(image.tobytes() + suffix).digest()
+        for image, suffix in zip(images, suffixes, strict=True)
+    ]
+    order = np.array(sorted(range(len(digests)), key=digests.__getitem__))
+    return order, hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:16]
+
+
+def _read_checked(source: Source, reader: Reader, path: Path) -> Images:
+    images, labels = reader(path)
+    images = images[..., None] if images.ndim == 3 else images
+    expected = (source.rows, *source.shape)
+    if images.shape != expected or images.dtype != np.uint8 or labels.shape != expected[:1]:
+        raise ValueError(
+            f"it holds {images.dtype} images of shape {images.shape} and labels of shape "
+            f"{labels.shape}, and should hold uint8 images of shape {expected} with one label each"
+        )
+    order, fingerprint = canonical(images, labels if source.labelled else None)
+    if source.fingerprint not in ("", fingerprint):
+        raise ValueError(f"its fingerprint is {fingerprint}, and should be {source.fingerprint}")
+    return np.ascontiguousarray(images[order]), labels[order].astype(np.int64)
+
+
+def read_images(source: Source) -> Images:
+    """Pixels as N×H×W×C uint8, and labels."""
+    places = [
+        (place, functools.partial(_read_checked, source, reader))
+        for place, reader in layouts(source)
+    ]
+    return obtain(source, list(places))

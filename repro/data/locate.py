@@ -1,0 +1,63 @@
+"""Find a source in `REPRO_DATA`, then in the cache, and download it if it is in neither."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from repro.data.download import can_download, download
+from repro.data.layouts import DAMAGE
+from repro.data.sources import Source
+from repro.errors import DataError
+from repro.files import PACKAGE, cache_folder, folder_from_environment
+
+T = TypeVar("T")
+
+
+def download_folder() -> Path:
+    return cache_folder() / "data"
+
+
+def user_folder() -> Path:
+    return folder_from_environment("REPRO_DATA", "data")
+
+
+def existing(source: Source, places: Iterable[tuple[str, T]]) -> Iterator[tuple[Path, T]]:
+    """The places that hold something, in the order they are tried."""
+    bundled = source.name.startswith("sample_")
+    folders = [PACKAGE / "data" / "sample"] if bundled else [user_folder(), download_folder()]
+    places = list(places)
+    for folder in dict.fromkeys(folders):
+        for place, reader in places:
+            if (folder / place).exists():
+                yield folder / place, reader
+
+
+def obtain(source: Source, places: list[tuple[str, Callable[[Path], T]]]) -> T:
+    """Read the first copy there is. A damaged download is fetched again; a user's file is kept."""
+    advice = (
+        f"Fetch it from {source.origin} and put it in {user_folder()} (or the folder that "
+        f"REPRO_DATA names) as {' or '.join(place for place, _ in places)}."
+    )
+    for attempt in ("as found", "downloaded"):
+        damaged = None
+        for path, reader in existing(source, places):
+            try:
+                return reader(path)
+            except DAMAGE as error:
+                damaged = f"{path} is not a whole copy of {source.name}: {error}."
+                ours = path.is_relative_to(download_folder()) and path.name != places[0][0]
+                if not ours or attempt == "downloaded":
+                    raise DataError(f"{damaged} {advice}") from error
+                print(f"{damaged} Fetching it again.", file=sys.stderr)
+                break
+        if attempt == "downloaded" or not can_download(source):
+            break
+        try:
+            download(source, download_folder())
+        except (*DAMAGE, shutil.Error) as error:
+            raise DataError(f"Cannot download {source.name}: {error}\n{advice}") from error
+    raise DataError(f"{source.name} is missing. {advice}")

@@ -1,0 +1,120 @@
+"""Rows held on the device as tensors, and cut into batches there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from repro.data.catalog import EvalSet
+from repro.lazy import torch
+
+CROP_PADDING = 4
+BATCHES_PER_BUCKET = 50
+TOKENS_PER_INFERENCE_BATCH = 2048
+
+
+@dataclass
+class Split:
+    """Images of one set. `values` holds uint8 pixels as N×H×W×C."""
+
+    description: EvalSet
+    values: torch.Tensor
+    labels: torch.Tensor
+    augments: bool = False
+    groups: dict[str, torch.Tensor] = field(default_factory=dict)
+
+    has_fixed_shape = True
+
+    def __post_init__(self) -> None:
+        mean, std = (torch.tensor(part) for part in self.description.normalisation)
+        self._scale, self._shift = (1 / (255 * std)).to(self.device), (-mean / std).to(self.device)
+        self._is_centred = bool(mean.any())
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def name(self) -> str:
+        return self.description.name
+
+    @property
+    def device(self) -> torch.device:
+        return self.values.device
+
+    def inputs(self, rows: torch.Tensor, augment: bool = False) -> torch.Tensor:
+        """The network's input for these rows: N×C×H×W floats, laid out channels last."""
+        pixels = self.values.index_select(0, rows)
+        if augment and self.augments:
+            pixels = flip_and_crop(pixels)
+        scaled = pixels.float().mul_(self._scale)
+        return (scaled.add_(self._shift) if self._is_centred else scaled).permute(0, 3, 1, 2)
+
+    def shuffled(self, batch_size: int) -> list[torch.Tensor]:
+        """The rows of each batch of one epoch, drawn on the CPU so that devices agree."""
+        return list(torch.randperm(len(self)).to(self.device).split(batch_size))
+
+    def in_order(self, batch_size: int | None = None) -> list[torch.Tensor]:
+        """The rows of each batch for inference. Small batches stay in a CPU's cache."""
+        size = batch_size or (128 if self.device.type == "cpu" else 2048)
+        return list(torch.arange(len(self), device=self.device).split(size))
+
+    def batches(self, batch_size: int | None = None) -> Iterator[torch.Tensor]:
+        for rows in self.in_order(batch_size):
+            yield self.inputs(rows)
+
+    def first(self, count: int | None) -> Split:
+        """A random subset, since rows are in the order of their hashes."""
+        if count is None or count >= len(self):
+            return self
+        return replace(
+            self,
+            description=replace(self.description, stop=self.description.start + count),
+            values=self.values[:count],
+            labels=self.labels[:count],
+            groups={name: mask[:count] for name, mask in self.groups.items()},
+        )
+
+
+@dataclass
+class TextSplit(Split):
+    """Comments of one set. `values` holds padded token ids.
+
+    Each batch is cut to its longest comment, and holds comments of about one length. Rows are
+    indexed on the CPU, so that finding that length does not wait for the device.
+    """
+
+    has_fixed_shape = False
+
+    def __post_init__(self) -> None:
+        self._lengths = (self.values != 0).sum(1).cpu()
+
+    def inputs(self, rows: torch.Tensor, augment: bool = False) -> torch.Tensor:
+        return self.values[rows, : int(self._lengths[rows].max())].long()
+
+    def shuffled(self, batch_size: int) -> list[torch.Tensor]:
+        batches = [
+            batch
+            for bucket in torch.randperm(len(self)).split(batch_size * BATCHES_PER_BUCKET)
+            for batch in bucket[self._lengths[bucket].argsort(stable=True)].split(batch_size)
+        ]
+        return [batches[index] for index in torch.randperm(len(batches))]
+
+    def in_order(self, batch_size: int | None = None) -> list[torch.Tensor]:
+        tokens = TOKENS_PER_INFERENCE_BATCH * (1 if self.device.type == "cpu" else 16)
+        size = batch_size or max(1, tokens // self.values.shape[1])
+        return list(self._lengths.argsort(stable=True).split(size))
+
+
+def flip_and_crop(pixels: torch.Tensor) -> torch.Tensor:
+    """A random horizontal flip and a random crop after padding with black, in one gather."""
+    count, height, width, channels = pixels.shape
+    device, pad = pixels.device, CROP_PADDING
+    padded = torch.nn.functional.pad(pixels, (0, 0, pad, pad, pad, pad))
+    top, left = torch.randint(2 * pad + 1, (2, count, 1), device=device)
+    across = torch.arange(width, device=device)
+    flipped = torch.rand(count, 1, device=device) < 0.5
+    columns = left + torch.where(flipped, width - 1 - across, across)
+    rows = top + torch.arange(height, device=device)
+    rows = rows + torch.arange(count, device=device)[:, None] * padded.shape[1]
+    chosen = rows[:, :, None] * padded.shape[2] + columns[:, None, :]
+    return padded.view(-1, channels).index_select(0, chosen.view(-1)).view(pixels.shape)

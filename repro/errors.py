@@ -1,0 +1,33 @@
+"""Errors that a user can cause and fix. The command line shows them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ReproError(Exception):
+    """Something the user can put right; the message names the cause and the fix."""
+
+
+class InputError(ReproError, ValueError):
+    """A name, setting or file is not acceptable."""
+
+
+class DataError(ReproError):
+    """A data set is missing, damaged or not the one it is named after."""
+
+
+class StoreError(ReproError):
+    """A record cannot be read or written."""
+
+
+class RunError(ReproError):
+    """A run failed, for example by diverging."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a mistyped name, with the nearest match and all the choices."""
+    choices = sorted(set(known))
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.5)
+    hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+    return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")

@@ -1,0 +1,63 @@
+"""Where the package keeps things, and how it writes them without losing anything."""
+
+import os
+import sys
+from pathlib import Path
+
+from repro.errors import InputError, StoreError
+
+PACKAGE = Path(__file__).resolve().parent
+PUBLISHED = PACKAGE / "published"
+
+
+def cache_folder() -> Path:
+    """The user's cache folder for this package, by the platform's convention."""
+    if chosen := os.environ.get("XDG_CACHE_HOME"):
+        return Path(chosen) / "repro"
+    if sys.platform == "darwin":
+        return Path.home() / "Library" / "Caches" / "repro"
+    return Path(os.environ.get("LOCALAPPDATA") or Path.home() / ".cache") / "repro"
+
+
+def folder_from_environment(variable: str, default: str) -> Path:
+    """The folder that the variable names, or `default` inside the cache folder."""
+    folder = Path(os.environ.get(variable) or cache_folder() / default).expanduser().absolute()
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{variable} names {folder}, which is a file. Point it at a folder.")
+    return folder
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """After a crash or a full disk, `path` holds the old content or the new, never a part."""
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write {path}: {error.strerror}. Nothing already stored was lost. "
+            "Free some space or choose a writable folder (REPRO_STORE for runs), then run again."
+        ) from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def read_text(path: Path) -> str:
+    """A user's text file, whichever of the usual encodings and line endings it was saved with."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    try:
+        is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise InputError(f"{path} is not a text file. Save it as UTF-8 text.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

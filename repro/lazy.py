@@ -1,0 +1,28 @@
+"""Heavy libraries that load on first use, so that reading a recorded result stays instant.
+
+`from repro.lazy import torch` stands in for `import torch` in any module that only needs the
+library inside its functions.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__all__ = ["np", "pd", "torch"]
+
+
+class _LazyModule:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("_") and attribute != "__version__":
+            raise AttributeError(attribute)  # introspection must not trigger the import
+        return getattr(import_module(self._name), attribute)
+
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+    import torch
+else:
+    np, pd, torch = map(_LazyModule, ("numpy", "pandas", "torch"))

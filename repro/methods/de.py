@@ -1,0 +1,48 @@
+"""Deep ensembles (Lakshminarayanan et al., 2017): the mean prediction of independent MAP runs."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from repro.errors import InputError
+from repro.hashing import derive_seed
+from repro.methods.base import Method, Parent
+from repro.settings import Between
+from repro.training.inference import average, softmax
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from repro.data.catalog import DataSpec
+    from repro.data.splits import Split
+    from repro.methods.run import Run
+
+
+class DeepEnsemble(Method, name="de", label="DE"):
+    """Member 0 is the seed's own MAP run, and the others' seeds are hashed from it.
+
+    With `pool`, the study's seeds make one ensemble, and hashed seeds fill any places left.
+    """
+
+    members: Annotated[int, Between(1, 1000)] = 5
+    pool: bool = False
+    member_seeds: tuple[int, ...] = ()
+
+    def for_seeds(self, seeds: tuple[int, ...]) -> list[tuple[int, Method]]:
+        if not self.pool:
+            return super().for_seeds(seeds)
+        pooled = tuple(sorted(seeds[: self.members]))
+        return [(pooled[0], replace(self, member_seeds=pooled))]
+
+    def check(self, data: DataSpec) -> None:
+        if len(set(self.member_seeds)) != len(self.member_seeds):
+            raise InputError("de.member_seeds repeats a seed. Give each once.")
+
+    def parents(self, seed: int) -> list[Parent]:
+        seeds = list(self.member_seeds or [seed])
+        seeds += [derive_seed("member", seed, index) for index in range(len(seeds), self.members)]
+        return [Parent("map", member, reads="logits") for member in seeds]
+
+    def predict(self, run: Run, split: Split) -> Tensor:
+        return average(softmax(member.logits(split)) for member in run.parents)

@@ -1,0 +1,89 @@
+"""MAP: one network, trained with weight decay. Every post-hoc method starts from it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from repro.errors import InputError
+from repro.lazy import torch
+from repro.methods.base import Method, Parent, Work
+from repro.methods.run import Run, State, network_state
+from repro.models import check_model
+from repro.settings import Between, Count, NonNegative, Positive, Rate
+from repro.training.inference import softmax
+from repro.training.loop import train
+from repro.training.optimisers import OptimiserName, ScheduleName, build_optimiser, build_schedule
+
+if TYPE_CHECKING:
+    from repro.data.catalog import DataSpec
+    from repro.data.splits import Split
+
+
+class Map(Method, name="map", label="MAP"):
+    """The defaults are the paper's recipe for LeNet.
+
+    `keep="worst_group"` keeps the epoch with the best worst-group validation accuracy, as WILDS
+    does. `frozen_layers` holds DistilBERT's embeddings and that many of its layers fixed.
+    """
+
+    model: str = "lenet"
+    dropout: Rate = 0.0
+    epochs: Count = 100
+    batch_size: Count = 128
+    optimiser: OptimiserName = "adam"
+    lr: Positive = 1e-3
+    schedule: ScheduleName = "cosine"
+    weight_decay: NonNegative = 5e-4
+    max_grad_norm: Positive | None = None
+    keep: Literal["last", "worst_group"] = "last"
+    frozen_layers: Annotated[int, Between(0, 6)] | None = None
+
+    def parents(self, seed: int) -> list[Parent]:
+        return []
+
+    def check(self, data: DataSpec) -> None:
+        check_model(self.model, data)
+        if self.keep == "worst_group" and not data.is_text:
+            raise InputError(f"{data.name} has no groups. Use map.keep=last.")
+        if self.frozen_layers is not None and self.model != "distilbert":
+            raise InputError("Only distilbert has pretrained layers. Use map.frozen_layers=none.")
+        if self.dropout and self.model == "distilbert":
+            raise InputError("distilbert keeps its own dropout rates. Use dropout=0.")
+
+    def work(self, data: DataSpec) -> Work:
+        trained_share = 1 - (self.frozen_layers or 0) / 9  # a frozen layer has no backward pass
+        return Work(self.epochs * data.train_rows * trained_share, self.epochs * data.validation_rows)
+
+    def fit(self, run: Run) -> State:
+        network = run.fresh_network()
+        if self.frozen_layers is not None:
+            network.freeze_lower_layers(self.frozen_layers)  # type: ignore[operator]
+
+        def keep_best(probs: torch.Tensor, kept: State) -> None:
+            score = worst_group_accuracy(probs, run.validation)
+            if "score" not in kept or score > kept["score"]:
+                kept.update({name: t.clone() for name, t in network_state(network).items()})
+                kept["score"] = torch.tensor(score)
+
+        best = train(
+            run,
+            network,
+            build_optimiser(self.optimiser, network, self.weight_decay),
+            build_schedule(self.schedule, self.lr),
+            epochs=self.epochs,
+            batch_size=self.batch_size,
+            max_grad_norm=self.max_grad_norm,
+            after_epoch=keep_best if self.keep == "worst_group" else None,
+        )
+        return best or network_state(network)
+
+    def predict(self, run: Run, split: Split) -> torch.Tensor:
+        return softmax(run.logits(split))
+
+
+def worst_group_accuracy(probs: torch.Tensor, split: Split) -> float:
+    """The lowest accuracy among the identity-by-label groups that have rows."""
+    labels = split.labels.cpu()
+    correct = (probs.argmax(1).cpu() == labels).float()
+    groups = [mask & (labels == label) for mask in split.groups.values() for label in (0, 1)]
+    return min((float(correct[rows].mean()) for rows in groups if rows.any()), default=0.0)

@@ -1,0 +1,148 @@
+"""What a method works with: its data, its parents and, once fitted, its own state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from repro.data.load import load_split
+from repro.errors import InputError
+from repro.hashing import derive_seed
+from repro.lazy import torch
+from repro.models import build_model, last_layer
+from repro.tensors import under_prefix, with_prefix
+from repro.training.device import algebra_device
+from repro.training.inference import apply, last_layer_inputs, place
+
+if TYPE_CHECKING:
+    from repro.data.splits import Split
+    from repro.spec import Spec
+
+State = dict[str, "torch.Tensor"]
+
+
+def network_state(network: torch.nn.Module) -> State:
+    """Return this from `fit`, and `run.network()` rebuilds the network."""
+    return with_prefix("network", network.state_dict())
+
+
+class Run:
+    """One spec on one device. It has no way to the test or OOD sets, so no fit can read them."""
+
+    def __init__(self, spec: Spec, device: torch.device, parents: list[Run]) -> None:
+        self.spec, self.device, self.parents = spec, device, parents
+        self.notes: dict[str, Any] = {}  # JSON that goes into the record
+        self.validation_metrics: dict[str, float] = {}
+        self.checkpoint: Path | None = None
+        self.resumed_seconds = 0.0
+        self.is_fitted = False
+        self._state: State | None = None
+        self._outputs: State = {}
+
+    @property
+    def parent(self) -> Run:
+        return self.parents[0]
+
+    @cached_property
+    def train(self) -> Split:
+        return load_split(self.spec.data, self.spec.data.train, self.device)
+
+    @cached_property
+    def validation(self) -> Split:
+        return load_split(self.spec.data, self.spec.data.validation, self.device)
+
+    @property
+    def state(self) -> State:
+        """What `fit` returned."""
+        if self._state is None:
+            self._state = self._on_device(self.load_state())
+        return self._state
+
+    def load_state(self) -> State:
+        raise InputError(f"{self.spec} has no state until its fit has returned.")
+
+    def _on_device(self, state: State) -> State:
+        return {
+            name: t.to(algebra_device(self.device) if t.dtype == torch.float64 else self.device)
+            for name, t in state.items()
+        }
+
+    def reseed(self, *purpose: object) -> None:
+        """Restart torch's random numbers, from the run's seed and what they are for."""
+        torch.manual_seed(derive_seed(self.spec.seed, self.spec.method.name, purpose))
+
+    def fit(self) -> Run:
+        self.reseed("fit")
+        state = self.spec.method.fit(self)
+        try:
+            tensors = {name: torch.as_tensor(v).detach() for name, v in (state or {}).items()}
+        except (AttributeError, TypeError, ValueError, RuntimeError):
+            raise InputError(
+                f"{self.spec.method.name}.fit must return a dict of tensors or numbers. "
+                "For a network, return repro.network_state(network)."
+            ) from None
+        self._state, self._outputs, self.is_fitted = self._on_device(tensors), {}, True
+        return self
+
+    def predict(self, split: Split) -> torch.Tensor:
+        """Class probabilities. They do not depend on which other sets were predicted before."""
+        if not self.is_fitted:
+            raise InputError(f"{self.spec} has not been fitted. Call fit first.")
+        self.reseed("predict", split.description.identity)
+        return self.spec.method.predict(self, split)
+
+    def fresh_network(self) -> torch.nn.Module:
+        """This run's architecture, newly initialised, on the device."""
+        return place(build_model(*self.spec.architecture, self.spec.data), self.device)
+
+    def network(self) -> torch.nn.Module:
+        """A copy of the fitted network, in evaluation mode. Changing it harms nothing."""
+        weights = under_prefix("network", self.state)
+        if not weights:
+            raise InputError(f"{self.spec.method.name} keeps no single network. Try run.parent.")
+        with torch.random.fork_rng([]):  # whether a cache spares this call must not matter
+            network = self.fresh_network()
+        network.load_state_dict(weights)
+        return network.eval()
+
+    @cached_property
+    def _network(self) -> torch.nn.Module:
+        return self.network()
+
+    @property
+    def head(self) -> torch.nn.Linear:
+        """The network's last layer."""
+        return last_layer(self._network)
+
+    def features(self, split: Split) -> torch.Tensor:
+        """The last layer's inputs. Training rows get one fixed draw of their augmentation."""
+
+        def compute() -> torch.Tensor:
+            with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
+                self.reseed("augmentation")
+                return last_layer_inputs(self._network, split, augment=True)
+
+        return self.remembered("features", split, compute)
+
+    def logits(self, split: Split) -> torch.Tensor:
+        def compute() -> torch.Tensor:
+            if not self.spec.data.is_text:
+                return apply(self._network, split)
+            with torch.no_grad():  # a pass over text is dear, so features and logits share one
+                return self.head.forward(self.features(split))
+
+        return self.remembered("logits", split, compute)
+
+    def remembered(
+        self, kind: str, split: Split, compute: Callable[[], torch.Tensor]
+    ) -> torch.Tensor:
+        """`compute()`, once for each kind of output and split. The caller gets its own copy."""
+        name = f"{kind}-{split.description.identity}"
+        if name not in self._outputs:
+            self._outputs |= self._on_device({name: self.fetch_or_compute(name, compute)})
+        return self._outputs[name].clone()
+
+    def fetch_or_compute(self, name: str, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
+        return compute()

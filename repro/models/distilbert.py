@@ -1,0 +1,33 @@
+"""DistilBERT with the Hugging Face classification head, behind the image networks' interface."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from repro.data.pretrained import PADDING, from_hub
+
+
+class DistilBertClassifier(nn.Module):
+    """Maps padded token ids to logits."""
+
+    def __init__(self, transformer: Any) -> None:
+        super().__init__()
+        self.transformer = transformer
+
+    @classmethod
+    def pretrained(cls, classes: int) -> DistilBertClassifier:
+        from transformers import DistilBertForSequenceClassification
+
+        return cls(from_hub(DistilBertForSequenceClassification, num_labels=classes))
+
+    def freeze_lower_layers(self, count: int) -> None:
+        """Hold the embeddings and the first `count` of the six layers at their pretrained values."""
+        body = self.transformer.distilbert
+        body.embeddings.requires_grad_(False)
+        body.transformer.layer[:count].requires_grad_(False)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        logits: Tensor = self.transformer(tokens, attention_mask=tokens != PADDING).logits
+        return logits

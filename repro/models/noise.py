@@ -1,0 +1,37 @@
+"""Cheap random masks. On a CPU, torch's own draws cost more than the convolutions beside them."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+_BYTE_TO_SIGNS = 1.0 - 2.0 * ((torch.arange(256)[:, None] >> torch.arange(8)) & 1).float()
+
+
+def _random_bytes(count: int) -> np.ndarray:
+    # Seeded from torch's stream, so that one seed still decides everything.
+    generator = np.random.SFC64(int(torch.randint(2**62, ())))
+    return generator.random_raw(-(-count // 8)).view(np.uint8)[:count]
+
+
+def _laid_out_like(flat: Tensor, like: Tensor) -> Tensor:
+    """Matching strides keep the product with `like` on the vectorised path."""
+    return flat.as_strided(like.shape, torch.empty_like(like, device="meta").stride())
+
+
+def random_signs(like: Tensor) -> Tensor:
+    """Independent ±1 in the shape of `like`, from one random bit each."""
+    if like.device.type != "cpu":
+        return torch.empty_like(like).uniform_(-1, 1).sign_()
+    rows = torch.from_numpy(_random_bytes(-(-like.numel() // 8)).astype(np.int32))
+    return _laid_out_like(_BYTE_TO_SIGNS.to(like.dtype).index_select(0, rows).view(-1), like)
+
+
+class Dropout(nn.Dropout):
+    """`nn.Dropout` from 16 random bits per element, so its rate is exact to 2⁻¹⁷."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or not 0 < self.p < 1 or input.device.type != "cpu":
+            return super().forward(input)
+        kept = _random_bytes(2 * input.numel()).view(np.uint16) >= round(self.p * 2**16)
+        mask = torch.from_numpy(np.multiply(kept, np.float32(1 / (1 - self.p))))
+        return input * _laid_out_like(mask.to(input.dtype), input)

@@ -1,0 +1,157 @@
+"""Profiles: TOML files that say which data, settings, variants and experiments a study has."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from repro.data.catalog import DATASETS, DataSpec
+from repro.errors import InputError, unknown
+from repro.files import read_text
+from repro.methods import REGISTRY
+from repro.settings import Between, as_list, coerce, setting_types
+
+FOLDER = Path(__file__).parent
+BUILT_IN = ("quick", "published", "paper")
+DEFAULT_VARIANT = "default"
+MAX_SEEDS = 10_000
+MAX_PROFILE_BYTES = 2**20
+
+Table = dict[str, Any]
+_TOP_LEVEL = ("extends", "seeds", "datasets", "variants", *DATASETS)
+_DATASET_LEVEL = ("data", "reduced", "experiments", "seed_limits", "variants", "all")
+
+
+def parse_seeds(seeds: object) -> tuple[int, ...]:
+    """Seeds from a list, one number, or text such as `7,8` or `[7, 8]`."""
+    items = as_list(seeds[: MAX_SEEDS + 1] if isinstance(seeds, range) else seeds)
+    if not 0 < len(items) <= MAX_SEEDS:
+        raise InputError(f"Give from 1 to {MAX_SEEDS:,} seeds, for example 7,8.")
+    parsed = tuple(coerce("A seed", item, Annotated[int, Between(0, 2**32 - 1)]) for item in items)
+    if len(set(parsed)) < len(parsed):
+        repeated = next(seed for seed in parsed if parsed.count(seed) > 1)
+        raise InputError(f"Seed {repeated} is given twice, and would count twice. Give it once.")
+    return parsed
+
+
+@dataclasses.dataclass(frozen=True)
+class Profile:
+    """A profile's tables, merged with those of the profile it extends."""
+
+    name: str
+    tables: Table
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return parse_seeds(self.tables.get("seeds", []))
+
+    @property
+    def datasets(self) -> tuple[str, ...]:
+        return tuple(as_list(self.tables.get("datasets", [])))
+
+    def section(self, dataset: str) -> Table:
+        if dataset not in DATASETS:
+            raise unknown("data set", dataset, DATASETS)
+        if dataset not in self.datasets:
+            raise InputError(
+                f"The profile {self.name} has no {dataset}, only {', '.join(self.datasets)}. "
+                "The profiles published and paper have every data set."
+            )
+        return dict(self.tables.get(dataset, {}))
+
+    def data(self, dataset: str, changes: Table | None = None) -> DataSpec:
+        values = self.section(dataset).get("data", {}) | (changes or {})
+        check_names("data setting", values, set(setting_types(DataSpec)) - {"name"})
+        return DataSpec(dataset, **values)
+
+    def variants(self, dataset: str, method: str) -> dict[str, Table]:
+        shared, own = (part.get("variants", {}) for part in (self.tables, self.section(dataset)))
+        return {DEFAULT_VARIANT: {}, **_merged(shared.get(method, {}), own.get(method, {}))}
+
+    def experiments(self, dataset: str) -> dict[str, Table]:
+        """This data set's experiments: each has `runs`, and may have `eval_sets`."""
+        return {
+            name: table
+            for name, table in self.section(dataset).get("experiments", {}).items()
+            if table.get("runs")
+        }
+
+
+def check_names(kind: str, given: Any, known: Any) -> None:
+    if not isinstance(given, dict):
+        raise InputError(f"Each {kind} belongs in a table of its own, and {given!r} is not one.")
+    for name in given:
+        if name not in known:
+            raise unknown(kind, name, known)
+
+
+def _merged(base: Table, changes: Table) -> Table:
+    merged = dict(base)
+    for name, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(merged.get(name), dict)
+        merged[name] = _merged(merged[name], value) if both_tables else value
+    return merged
+
+
+def _lower_case_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name.strip().lower(): _lower_case_keys(item) for name, item in value.items()}
+    return value
+
+
+@functools.lru_cache(maxsize=16)
+def _parse(text: str) -> Table:
+    return dict(_lower_case_keys(tomllib.loads(text)))
+
+
+def _read(name: str, beside: Path, seen: tuple[Path, ...]) -> Table:
+    built_in = name.strip().lower() in BUILT_IN
+    path = FOLDER / f"{name.strip().lower()}.toml" if built_in else beside / Path(name).expanduser()
+    if not path.is_file():
+        if Path(name).suffix:
+            raise InputError(f"There is no profile file {path.absolute()}. Check the path.")
+        raise unknown("profile", name, BUILT_IN)
+    if path.resolve() in seen:
+        raise InputError(f"The profile {path} extends itself. Remove an `extends`.")
+    if path.stat().st_size > MAX_PROFILE_BYTES:
+        raise InputError(f"{path} is larger than 1 MB, so it is not a profile.")
+    try:
+        tables = _parse(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text needs straight quotes, and numbers a "
+            "decimal point."
+        ) from error
+    check_names(f"entry of {path.name}", tables, _TOP_LEVEL)
+    if "extends" not in tables:
+        return tables
+    return _merged(_read(str(tables["extends"]), path.parent, (*seen, path.resolve())), tables)
+
+
+def load_profile(name: str | Path) -> Profile:
+    """`quick`, `published`, `paper`, or the path of a TOML file."""
+    tables = _read(str(name), Path(), ())
+    is_built_in = str(name).strip().lower() in BUILT_IN
+    profile = Profile(str(name).strip().lower() if is_built_in else Path(name).name, tables)
+    if not profile.datasets or "seeds" not in tables:
+        raise InputError(f'{name} needs `seeds` and `datasets`, or a line like extends = "quick".')
+    for dataset in profile.datasets:
+        check_names(f"entry of [{dataset}]", tables.get(dataset, {}), [*_DATASET_LEVEL, *REGISTRY])
+        section = profile.section(dataset)
+        for entry, table in section.items():
+            if entry != "reduced" and not isinstance(table, dict):
+                raise InputError(f"{dataset}.{entry} must be a table, like [{dataset}.{entry}].")
+            if entry in REGISTRY:
+                check_names(f"setting of {entry}", table, setting_types(REGISTRY[entry]))
+        for part in (tables, section):
+            check_names("method with variants", part.get("variants", {}), REGISTRY)
+            for method, variants in part.get("variants", {}).items():
+                check_names(f"variant of {method}", variants, variants)
+                for variant in variants.values():
+                    check_names(f"variant of {method}", variant, variant)
+        for experiment in section.get("experiments", {}).values():
+            check_names("entry of an experiment", experiment, ("runs", "eval_sets"))
+    return profile

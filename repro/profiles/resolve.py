@@ -1,0 +1,147 @@
+"""From a profile, a variant and overrides to specs.
+
+Later sources win: a method's defaults, the profile, the variant, overrides, a call's own settings.
+A setting that a method lacks goes to the nearest run it builds on that has it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from repro.data.catalog import DataSpec
+from repro.errors import InputError, unknown
+from repro.methods import REGISTRY, Method, method_named
+from repro.profiles import Profile, Table
+from repro.settings import setting_types
+from repro.spec import Spec
+
+MAX_DEPTH = 20
+
+
+class Setting(NamedTuple):
+    """`target` is a method's name, `all`, `data`, or empty for the method at hand."""
+
+    target: str
+    name: str
+    value: Any
+
+
+def flatten(values: Mapping[str, Any]) -> list[Setting]:
+    """`{"map.epochs": 3}` and `{"map": {"epochs": 3}}` say the same."""
+    settings = []
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            settings += flatten({f"{key}.{name}": item for name, item in value.items()})
+        else:
+            target, _, name = str(key).strip().rpartition(".")
+            settings.append(Setting(target, name, value))
+    return settings
+
+
+def parse_overrides(overrides: object) -> dict[str, Any]:
+    """A mapping, or text: JSON, YAML, or `map.epochs=3, la.link=mc`."""
+    parsed = overrides
+    if isinstance(overrides, str):
+        import yaml
+
+        if re.match(r"\s*[\w.]+\s*=", overrides):
+            pairs = re.split(r"[,;\s]+(?=[\w.]+\s*=)", overrides.strip())
+            return {k.strip(): v.strip() for k, _, v in (pair.partition("=") for pair in pairs)}
+        try:
+            parsed = yaml.safe_load(overrides)
+        except yaml.YAMLError:
+            parsed = overrides
+    if parsed is not None and not isinstance(parsed, Mapping):
+        raise InputError(f'Overrides look like {{"map.epochs": 3}}, not {overrides!r}.')
+    return dict(parsed or {})
+
+
+class Resolver:
+    """Makes the specs of one data set under one profile and one set of overrides."""
+
+    def __init__(self, profile: Profile, dataset: str, overrides: Mapping[str, Any]) -> None:
+        self.profile, self.dataset = profile, dataset
+        self.section = profile.section(dataset)
+        self.overrides = flatten(overrides)
+        self.data = self._data(self.overrides)
+        for setting in [*flatten({"all": self.section.get("all", {})}), *self.overrides]:
+            self._check_override(setting)
+
+    def specs(
+        self, method: str, variant: str, seeds: tuple[int, ...], settings: Table
+    ) -> list[Spec]:
+        """One spec per seed, or one in all if the method pools its seeds."""
+        kind = method_named(method)
+        variants = self.profile.variants(self.dataset, method)
+        if variant not in variants:
+            raise unknown(f"variant of {method}", variant, variants)
+        own, called = flatten(variants[variant]), flatten(settings)
+        given = [*own, *self.overrides, *called]
+        data = self._data(given)
+        instance, passed_on = self._instance(kind, given)
+        specs = [self._spec(one, seed, data, passed_on) for seed, one in instance.for_seeds(seeds)]
+        for setting in own + called:
+            self._check_used(setting, specs[0])
+        for spec in {ancestor.method: ancestor for ancestor in specs[0].lineage()}.values():
+            spec.method.check(data)
+        return specs
+
+    def _data(self, given: list[Setting]) -> DataSpec:
+        changes = {setting.name: setting.value for setting in given if setting.target == "data"}
+        return self.profile.data(self.dataset, changes)
+
+    def _instance(self, kind: type[Method], given: list[Setting]) -> tuple[Method, list[Setting]]:
+        fields = setting_types(kind)
+        values = {k: v for k, v in self.section.get("all", {}).items() if k in fields}
+        values |= self.section.get(kind.name, {})
+        passed_on = []
+        for setting in given:
+            is_mine = setting.target in ("", kind.name)
+            if setting.name in fields and (is_mine or setting.target == "all"):
+                values[setting.name] = setting.value
+            if not is_mine:
+                passed_on.append(setting)
+            elif setting.name not in fields:
+                passed_on.append(setting._replace(target=""))
+        return kind(**values), passed_on
+
+    def _spec(
+        self, method: Method, seed: int, data: DataSpec, given: list[Setting], depth: int = 0
+    ) -> Spec:
+        if depth > MAX_DEPTH:
+            raise InputError(f"{method.name} builds on itself. Check its `parents`.")
+        parents = []
+        for link in method.parents(seed):
+            parent, rest = self._instance(method_named(link.method), given + flatten(link.settings))
+            parent_seed = seed if link.seed is None else link.seed
+            parents.append(self._spec(parent, parent_seed, data, rest, depth + 1))
+        return Spec(method, data, seed, tuple(parents))
+
+    def _check_used(self, setting: Setting, spec: Spec) -> None:
+        if setting.target == "data":
+            return
+        lineage = list(spec.lineage())
+        if setting.target not in ("", "all"):
+            by_name = {ancestor.method.name: ancestor for ancestor in lineage}
+            if setting.target not in by_name:
+                raise unknown(f"run that {spec.method.name} builds on", setting.target, by_name)
+            lineage = list(by_name[setting.target].lineage())
+        known = {name for ancestor in lineage for name in ancestor.settings}
+        if setting.name not in known:
+            raise unknown(f"setting of {lineage[-1].method.name}", setting.name, known)
+
+    def _check_override(self, setting: Setting) -> None:
+        if not setting.target:
+            raise InputError(
+                f"An override names its method: write map.{setting.name}, say, or "
+                f"all.{setting.name} for every method that has the setting."
+            )
+        if setting.target == "all":
+            known = {name for kind in REGISTRY.values() for name in setting_types(kind)}
+            if setting.name not in known:
+                raise unknown("setting", setting.name, known)
+        elif setting.target != "data":
+            method, rest = self._instance(method_named(setting.target), [setting])
+            self._check_used(setting, self._spec(method, 0, self.data, rest))

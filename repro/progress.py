@@ -1,0 +1,28 @@
+"""Messages and progress bars. They go to standard error, which leaves standard output to results."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def warn(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def progress(items: Sequence[T], label: str) -> Iterable[T]:
+    """A plain-text bar: widget bars need scripts that an offline book cannot load."""
+    from tqdm import tqdm
+
+    quiet = os.environ.get("REPRO_PROGRESS") == "0"
+    interval = 0.2 if sys.stderr.isatty() else 5.0
+    bar: Iterable[T] = tqdm(items, label, leave=False, mininterval=interval, disable=quiet)
+    return bar
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,150 @@
+"""Carry out one task: fit a spec if need be, score it, and store the record."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import threading
+import time
+from collections.abc import Callable
+
+from repro.data.catalog import EvalSet
+from repro.data.load import load_split
+from repro.data.splits import Split
+from repro.errors import ReproError, RunError, StoreError
+from repro.lazy import np, torch
+from repro.methods.run import Run, State
+from repro.progress import progress
+from repro.runs.evaluate import checked_predictions, evaluate
+from repro.runs.plan import Task
+from repro.runs.provenance import provenance
+from repro.runs.record import Record, plain
+from repro.runs.store import Store
+from repro.spec import Spec
+from repro.tensors import from_bytes, load_checked, save_checked, to_bytes
+from repro.training.device import resolve_device, synchronise, tuned_for
+
+# torch's random state and thread count belong to the whole process.
+_ONE_RUN_AT_A_TIME = threading.Lock()
+
+
+class StoredRun(Run):
+    """A run whose state, features and logits are in the store."""
+
+    def __init__(self, spec: Spec, device: torch.device, store: Store) -> None:
+        super().__init__(spec, device, [StoredRun(parent, device, store) for parent in spec.parents])
+        self.store = store
+        self.record: Record | None = None
+        if record := store.find(spec):
+            self.adopt(record)
+
+    def adopt(self, record: Record) -> None:
+        self.record, self.notes, self.is_fitted = record, record.notes, True
+        self.validation_metrics = record.validation.get("metrics", {})
+
+    def load_state(self) -> State:
+        if self.record is None:
+            return super().load_state()
+        if (path := self.store.weights(self.spec, self.record)) is None:
+            raise StoreError(f"The weights of {self.spec} are gone. Run again to retrain it.")
+        return from_bytes(path.read_bytes())
+
+    def fetch_or_compute(self, name: str, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
+        if self.record is None:
+            return compute()
+        paths = self.store.files(self.spec, self.record, name)
+        for path in paths:
+            if stored := load_checked(path):
+                return stored["values"]
+        values = compute()
+        save_checked(paths[0], {"values": values})
+        return values
+
+
+def execute(task: Task, store: Store, device: str = "auto", threads: int | None = None) -> bool:
+    """Whether a fit ran here: another process may have got there first."""
+    chosen = resolve_device(device)
+    with _ONE_RUN_AT_A_TIME, store.lock(task.spec), tuned_for(chosen, threads):
+        try:
+            run = StoredRun(task.spec, chosen, store)
+            fits = task.forced or _needs_fit(run, task)
+            if fits:
+                _fit(run)
+            _score(run, task.eval_sets)
+        except (ReproError, torch.OutOfMemoryError) as error:
+            raise RunError(f"{task.spec} failed: {error}\n  {task.spec.method}") from error
+    return fits
+
+
+def _needs_fit(run: StoredRun, task: Task) -> bool:
+    if run.record is None:
+        return True
+    needs_weights = task.fits or _unscored(run, task.eval_sets)
+    return bool(needs_weights) and run.store.weights(run.spec, run.record) is None
+
+
+def _unscored(run: StoredRun, eval_sets: tuple[EvalSet, ...]) -> list[EvalSet]:
+    assert run.record is not None
+    scored = run.record.evaluations
+    return [part for part in eval_sets if run.spec.data.evaluation_id(part) not in scored]
+
+
+def _fit(run: StoredRun) -> None:
+    spec = run.spec
+    parents = [run.store.find(parent) for parent in spec.parents]
+    if not all(parents):
+        raise StoreError("A run that it builds on has no record. Run again to compute it.")
+    run.record, run.notes = None, {}
+    run.checkpoint = run.store.folder(spec) / (
+        "-".join(["checkpoint", *(parent.digest for parent in parents[:1] if parent)])
+        + ".safetensors"
+    )
+    started = time.perf_counter()
+    run.fit()
+    synchronise(run.device)
+    seconds = time.perf_counter() - started + run.resumed_seconds
+    if not all(tensor.isfinite().all() for tensor in run.state.values()):
+        raise RunError("The fit holds NaN or infinity.")
+    weights = to_bytes(run.state)
+    record = Record(
+        key=spec.key,
+        spec={
+            "method": spec.method.name,
+            "version": spec.method.version,
+            "settings": spec.settings,
+            "seed": spec.seed,
+            "data": dataclasses.asdict(spec.data),
+        },
+        weights_sha256=hashlib.sha256(weights).hexdigest(),
+        parents={parent.key: parent.digest for parent in parents if parent},
+        fit_seconds=seconds,
+        notes=plain(run.notes, 7),
+        provenance=provenance(run.device),
+        validation={},
+        evaluations={},
+    )
+    run.adopt(record)
+    # Before anything is stored, so that a fit which cannot predict leaves no record.
+    record.validation = evaluate(_predict(run, run.validation), run.validation)
+    run.store.save(spec, record, weights)
+
+
+def _predict(run: Run, split: Split) -> np.ndarray:
+    return checked_predictions(run.predict(split), split, run.spec.data.classes)
+
+
+def _score(run: StoredRun, eval_sets: tuple[EvalSet, ...]) -> None:
+    assert run.record is not None
+    data, test_scores = run.spec.data, None
+    for part in progress(_unscored(run, eval_sets), "evaluation sets"):
+        if part.role == "ood" and test_scores is None:
+            test_scores = _predict(run, load_split(data, data.test, run.device)).max(1)
+        split = load_split(data, part, run.device)
+        started = time.perf_counter()
+        probs = _predict(run, split)
+        seconds = time.perf_counter() - started
+        if part.role == "test":
+            test_scores = probs.max(1)
+        result = evaluate(probs, split, test_scores, data.bootstrap)
+        run.record.evaluations[data.evaluation_id(part)] = {**result, "predict_seconds": seconds}
+        run.store.save(run.spec, run.record)

@@ -1,0 +1,100 @@
+"""Work out what is left to compute, from what is asked for and what is on record."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Iterable
+
+from repro.data.catalog import EvalSet
+from repro.data.load import whereabouts
+from repro.runs.record import Record
+from repro.runs.store import Store
+from repro.spec import Spec
+from repro.tensors import load_checked
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """A spec, the name of its variant, and the sets to score it on."""
+
+    spec: Spec
+    variant: str
+    eval_sets: tuple[EvalSet, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """Score `spec` on `eval_sets`, after a fit if `fits`. `reason` is for the user."""
+
+    spec: Spec
+    eval_sets: tuple[EvalSet, ...]
+    fits: bool
+    forced: bool
+    reason: str
+
+
+def is_available(spec: Spec, part: EvalSet) -> bool:
+    """A required set always counts: it is downloaded, or else its absence is an error."""
+    return not spec.data.is_optional(part) or whereabouts(part.source) is not None
+
+
+def plan(requests: Iterable[Request], store: Store, recompute: Collection[str] = ()) -> list[Task]:
+    """Tasks with parents before children. `recompute` holds keys to fit even if on record."""
+    specs: dict[str, Spec] = {}
+    wanted: dict[str, dict[str, EvalSet]] = {}
+    for request in requests:
+        for spec in request.spec.lineage():
+            specs.setdefault(spec.key, spec)
+            wanted.setdefault(spec.key, {})[spec.data.test.name] = spec.data.test
+        wanted[request.spec.key] |= {part.name: part for part in request.eval_sets}
+
+    records: dict[str, Record | None] = {}
+    lacking_weights: set[str] = set()
+    while True:  # a parent that must be retrained makes work for all of its children
+        tasks: dict[str, Task] = {}
+        for key, spec in specs.items():
+            record = store.find(spec, records)
+            scored = record.evaluations if record else {}
+            parts = wanted[key].values()
+            unscored = [
+                part
+                for part in parts
+                if spec.data.evaluation_id(part) not in scored and is_available(spec, part)
+            ]
+            if key in recompute:
+                reason = "recompute"
+            elif record is None:
+                reason = "not on record"
+            elif any(parent.key in tasks and tasks[parent.key].fits for parent in spec.parents):
+                reason = "its parent is retrained"
+            elif key in lacking_weights or (unscored and not store.weights(spec, record)):
+                reason = "its weights are not on this machine"
+            else:
+                if unscored:
+                    tasks[key] = Task(spec, tuple(unscored), False, False, "new evaluation sets")
+                continue
+            available = tuple(part for part in parts if is_available(spec, part))
+            tasks[key] = Task(spec, available, True, key in recompute, reason)
+
+        found = {
+            parent.key
+            for task in tasks.values()
+            for parent, link in zip(
+                task.spec.parents, task.spec.method.parents(task.spec.seed), strict=True
+            )
+            if not (parent.key in tasks and tasks[parent.key].fits)
+            and not _can_serve(parent, records[parent.key], link.reads, task, store)
+        }
+        if not found:
+            return list(tasks.values())
+        lacking_weights |= found
+
+
+def _can_serve(parent: Spec, record: Record | None, reads: str, child: Task, store: Store) -> bool:
+    assert record is not None
+    if reads == "record" or store.weights(parent, record):
+        return True
+    return reads == "logits" and all(
+        any(map(load_checked, store.files(parent, record, f"logits-{part.identity}")))
+        for part in (parent.data.validation, *child.eval_sets)
+    )

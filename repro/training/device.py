@@ -1,0 +1,72 @@
+"""Choose the device and the precision by what the hardware can do."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import sys
+from collections.abc import Iterator
+
+from repro.errors import InputError
+from repro.lazy import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def resolve_device(name: str = "auto") -> torch.device:
+    """`auto` is CUDA, then MPS, then the CPU. Any other name must exist on this machine."""
+    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present = [*(["cuda"] if present else []), *present]
+    present += [*(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+    name = str(name).strip().lower()
+    if name != "auto" and name not in present:
+        raise InputError(f"This machine has no device {name!r}. Use auto, {', '.join(present)}.")
+    return torch.device(present[0] if name == "auto" else name)
+
+
+def algebra_device(device: torch.device) -> torch.device:
+    """Where float64 work happens: MPS has none."""
+    return torch.device("cpu") if device.type == "mps" else device
+
+
+def in_float64(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.to(algebra_device(tensor.device)).double()
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32, so only hardware support counts."""
+    if device.type == "cuda":
+        return bool(torch.cuda.get_device_capability(device)[0] >= 8)
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def synchronise(device: torch.device) -> None:
+    """Wait for queued work, so that a timing includes it."""
+    if device.type in ("cuda", "mps"):
+        getattr(torch, device.type).synchronize()
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    # glibc returns large blocks to the system, and every step then faults their pages in again.
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+
+
+@contextlib.contextmanager
+def tuned_for(device: torch.device, threads: int | None = None) -> Iterator[None]:
+    """Set up the process for a run, and put the caller's threads and random state back after."""
+    _keep_freed_memory()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
+        stack.enter_context(torch.enable_grad())
+        if device.type == "cuda":
+            stack.enter_context(torch.cuda.device(device))
+            stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
+            torch.backends.cudnn.benchmark = True
+        if threads:
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(threads)
+        yield

@@ -1,0 +1,142 @@
+"""The training loop of every method."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from repro import metrics
+from repro.errors import RunError
+from repro.lazy import torch
+from repro.models import has_mixed_precision
+from repro.progress import progress
+from repro.training import checkpoint
+from repro.training.device import has_bfloat16
+from repro.training.graphs import GraphedStep
+from repro.training.inference import apply, softmax
+from repro.training.optimisers import Schedule
+
+if TYPE_CHECKING:
+    from repro.data.splits import Split
+    from repro.methods.run import Run, State
+
+
+class Step:
+    """One optimiser step on some training rows. It never waits for the device."""
+
+    def __init__(
+        self,
+        network: torch.nn.Module,
+        optimiser: torch.optim.Optimizer,
+        split: Split,
+        mixed_precision: bool = False,
+        penalty: Callable[[], torch.Tensor] | None = None,
+        max_grad_norm: float | None = None,
+        graphed: bool = False,
+    ) -> None:
+        self.network, self.optimiser, self.split = network, optimiser, split
+        self.mixed_precision = mixed_precision and has_bfloat16(split.device)
+        self.penalty, self.max_grad_norm = penalty, max_grad_norm
+        self.summed_loss = torch.zeros((), device=split.device)
+        self._graphed = graphed and split.device.type == "cuda" and split.has_fixed_shape
+        self._take = GraphedStep(self._compute) if self._graphed else self._compute
+        self._on_device: dict[str, torch.Tensor] = {}
+
+    def __call__(self, rows: torch.Tensor, settings: dict[str, float]) -> None:
+        if self._graphed:  # a graph reads its settings from fixed addresses
+            for name, value in settings.items():
+                if name not in self._on_device:
+                    self._on_device[name] = torch.zeros((), device=self.split.device)
+                self._on_device[name].fill_(value)
+        for group in self.optimiser.param_groups:
+            group.update(self._on_device or settings)
+        self._take(rows)
+
+    def _compute(self, rows: torch.Tensor) -> None:
+        self.optimiser.zero_grad()
+        inputs = self.split.inputs(rows, augment=True)
+        if self.mixed_precision:
+            with torch.autocast(self.split.device.type, torch.bfloat16, cache_enabled=False):
+                logits = self.network(inputs).float()
+        else:
+            logits = self.network(inputs)
+        loss = torch.nn.functional.cross_entropy(logits, self.split.labels[rows])
+        if self.penalty:
+            loss = loss + self.penalty()
+        loss.backward()  # type: ignore[no-untyped-call]
+        if self.max_grad_norm:
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.max_grad_norm)
+        self.optimiser.step()
+        self.summed_loss.add_(loss.detach(), alpha=len(rows))
+
+
+def steps_per_epoch(rows: int, batch_size: int) -> int:
+    return math.ceil(rows / batch_size)
+
+
+def train(
+    run: Run,
+    network: torch.nn.Module,
+    optimiser: torch.optim.Optimizer,
+    schedule: Schedule,
+    *,
+    epochs: int,
+    batch_size: int,
+    penalty: Callable[[], torch.Tensor] | None = None,
+    max_grad_norm: float | None = None,
+    after_step: Callable[[int, State], None] | None = None,
+    after_epoch: Callable[[torch.Tensor, State], None] | None = None,
+) -> State:
+    """Minimise mean cross-entropy plus `penalty()`, resuming from the last finished epoch.
+
+    The hooks get the step's number or the validation probabilities, and a dictionary for the
+    tensors they want to keep (weight samples, say). It survives a restart, and is returned.
+    """
+    model = run.spec.architecture[0]
+    step = Step(
+        network,
+        optimiser,
+        run.train,
+        has_mixed_precision(model),
+        penalty,
+        max_grad_norm,
+        graphed=run.spec.is_stored,  # a user's network may do what a graph cannot record
+    )
+    per_epoch = steps_per_epoch(len(run.train), batch_size)
+    history, kept = checkpoint.restore(run.checkpoint, network, optimiser)
+    run.resumed_seconds = sum(epoch["seconds"] for epoch in history)
+
+    for epoch in progress(range(len(history), epochs), f"{run.spec.method.name} epochs"):
+        started = time.perf_counter()
+        run.reseed("epoch", epoch)  # so the epoch's number is all the random state there is
+        network.train()
+        step.summed_loss.zero_()
+        for number, rows in enumerate(run.train.shuffled(batch_size), epoch * per_epoch):
+            step(rows, schedule(number, epochs * per_epoch))
+            if after_step:
+                after_step(number, kept)
+
+        loss = step.summed_loss.item() / len(run.train)
+        probs = softmax(apply(network.eval(), run.validation))
+        if not (math.isfinite(loss) and probs.isfinite().all()):
+            checkpoint.discard(run.checkpoint)
+            raise RunError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate (lr).")
+        if after_epoch:
+            after_epoch(probs, kept)
+        history.append(
+            {
+                "loss": loss,
+                "accuracy": metrics.accuracy(probs, run.validation.labels),
+                "nll": metrics.nll(probs, run.validation.labels),
+                "seconds": time.perf_counter() - started,
+            }
+        )
+        checkpoint.save(run.checkpoint, network, optimiser, history, kept)
+
+    run.notes["curve"] = {name: [epoch[name] for epoch in history] for name in history[0]}
+    run.notes["steps"] = epochs * per_epoch
+    run.notes["precision"] = "bfloat16 mixed" if step.mixed_precision else "float32"
+    network.eval()
+    return kept
