@@ -46,7 +46,7 @@ def coerce(name: str, value: object, kind: Any) -> Any:
 def coerce_fields(instance: Any, prefix: str) -> None:
     """Normalise a frozen dataclass in place, so that `10` and `"1e1"` give one key."""
     for name, kind in setting_types(type(instance)).items():
-        value = coerce(f"{prefix}.{name}", getattr(instance, name), kind)
+        value = coerce(f"{prefix}.{name}".lstrip("."), getattr(instance, name), kind)
         object.__setattr__(instance, name, value)
 
 
@@ -63,7 +63,9 @@ def describe(kind: Any) -> str:
     """An annotated type in words."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is Annotated:
-        return f"{describe(arguments[0])} from {arguments[1].low:,.12g} to {arguments[1].high:,.12g}"
+        return (
+            f"{describe(arguments[0])} from {arguments[1].low:,.12g} to {arguments[1].high:,.12g}"
+        )
     if origin is Literal:
         return "one of " + ", ".join(map(str, arguments))
     if origin in (typing.Union, types.UnionType):

@@ -164,12 +164,17 @@ class DataSpec:
         """All that a fit can read. Test and OOD sets are no part of it."""
         return digest(self.name, self.train.identity, self.validation.identity)
 
-    def eval_set(self, name: str) -> EvalSet:
-        """`test`, `train`, an OOD set, `OOD_trainnorm`, or `rotated_DEGREES`."""
+    def eval_set(self, name: str | EvalSet) -> EvalSet:
+        """`test`, `train`, an OOD set, `OOD_trainnorm`, `rotated_DEGREES` or a user's images."""
+        if isinstance(name, EvalSet):
+            if self.is_text or name.name in self.ood:
+                raise InputError(f"{self.title} cannot take images named {name.name!r}.")
+            return replace(name, normalisation=self.train.normalisation)
+        name = str(name).lower()
         if name == "test":
             return self.test
-        if name == "train":
-            return replace(self.train, role="shift") if not self.is_text else self.train
+        if name == "train":  # scored without augmentation
+            return replace(self.train, role="shift") if self.augments else self.train
         if (turn := re.fullmatch(r"rotated_(\d+)", name)) and not self.is_text:
             return replace(self.test, name=name, role="shift", rotation=int(turn[1]))
         known = _OOD_SOURCES.get((self.name, self.source), {})
@@ -192,4 +197,6 @@ class DataSpec:
 
     def evaluation_id(self, eval_set: EvalSet) -> str:
         """Where a record keeps this set's scores. AUROC depends on the test rows too."""
-        return f"{eval_set.name}@{digest(eval_set.identity, self.test.identity, self.bootstrap)[:8]}"
+        return (
+            f"{eval_set.name}@{digest(eval_set.identity, self.test.identity, self.bootstrap)[:8]}"
+        )

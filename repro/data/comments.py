@@ -49,7 +49,9 @@ def read_official(table: Path) -> pd.DataFrame:
     """Text, label, split and identities of every row, as wilds defines them."""
     wilds = open_with_wilds(table)
     texts = [wilds.get_input(row) for row in range(len(wilds))]
-    texts = [text if isinstance(text, str) else "" if pd.isna(text) else str(text) for text in texts]
+    texts = [
+        text if isinstance(text, str) else "" if pd.isna(text) else str(text) for text in texts
+    ]
     split_names = {number: name for name, number in wilds.split_dict.items()}
     frame = pd.DataFrame({"text_id": map(text_id, texts), "comment_text": texts})
     frame["toxic"] = wilds.y_array.numpy()
@@ -99,7 +101,10 @@ def read_comments(source: Source) -> pd.DataFrame:
     """The checked rows, in the order of their hashes."""
     return obtain(
         source,
-        [(place, functools.partial(_read_checked, source, read)) for place, read in layouts(source)],
+        [
+            (place, functools.partial(_read_checked, source, read))
+            for place, read in layouts(source)
+        ],
     )
 
 

@@ -42,7 +42,9 @@ SOURCES = {
         Source("cifar10_test", 10_000, COLOUR, "f9cfae85b360acdb", _CIFAR, labelled=True),
         Source("cifar100_test", 10_000, COLOUR, "a6b105ef68bb88cd", _CIFAR),
         Source("svhn_test", 26_032, COLOUR, "", _SVHN),
-        Source("svhn_recrop", 10_000, COLOUR, "d5aadfcbfc51eac1", "this study; no public copy exists"),
+        Source(
+            "svhn_recrop", 10_000, COLOUR, "d5aadfcbfc51eac1", "this study; no public copy exists"
+        ),
         Source("lsun_test", 300, COLOUR, "", "https://github.com/fyu/lsun (classroom, val)"),
         Source("sample_train", 3_500, GREY, "a754682b65520d67", "the package", labelled=True),
         Source("sample_test", 1_500, GREY, "2c08977cd30e68b1", "the package", labelled=True),

@@ -95,3 +95,11 @@ class Method:
     def predict(self, run: Run, split: Split) -> Tensor:
         """Class probabilities, one row per row of the split. `run.state` is what `fit` returned."""
         raise InputError(f"{self.name} needs a method predict(self, run, split).")
+
+
+def require_images(method: Method, data: DataSpec) -> None:
+    if data.is_text:
+        raise InputError(
+            f"{method.name} runs on the image data sets only. "
+            f"On {data.name}, use map, de, temperature, la or la_star."
+        )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from repro.errors import InputError
 from repro.hashing import derive_seed
-from repro.methods.base import Method, Parent
+from repro.methods.base import Method, Parent, Work
 from repro.settings import Between
 from repro.training.inference import average, softmax
 
@@ -43,6 +43,9 @@ class DeepEnsemble(Method, name="de", label="DE"):
         seeds = list(self.member_seeds or [seed])
         seeds += [derive_seed("member", seed, index) for index in range(len(seeds), self.members)]
         return [Parent("map", member, reads="logits") for member in seeds]
+
+    def work(self, data: DataSpec) -> Work:
+        return Work(passes=0 if data.is_text else self.members)
 
     def predict(self, run: Run, split: Split) -> Tensor:
         return average(softmax(member.logits(split)) for member in run.parents)

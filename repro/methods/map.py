@@ -52,7 +52,9 @@ class Map(Method, name="map", label="MAP"):
 
     def work(self, data: DataSpec) -> Work:
         trained_share = 1 - (self.frozen_layers or 0) / 9  # a frozen layer has no backward pass
-        return Work(self.epochs * data.train_rows * trained_share, self.epochs * data.validation_rows)
+        # For text, count here the pass for the features that every post-hoc method shares.
+        inferred = self.epochs * data.validation_rows + data.is_text * data.train_rows
+        return Work(self.epochs * data.train_rows * trained_share, inferred)
 
     def fit(self, run: Run) -> State:
         network = run.fresh_network()

@@ -37,6 +37,7 @@ class Run:
         self.validation_metrics: dict[str, float] = {}
         self.checkpoint: Path | None = None
         self.resumed_seconds = 0.0
+        self.memo: dict[str, Any] = {}  # objects worth keeping from one prediction to the next
         self.is_fitted = False
         self._state: State | None = None
         self._outputs: State = {}

@@ -22,6 +22,14 @@ class DistilBertClassifier(nn.Module):
 
         return cls(from_hub(DistilBertForSequenceClassification, num_labels=classes))
 
+    @classmethod
+    def untrained(cls, classes: int) -> DistilBertClassifier:
+        """The same layers with a two-word vocabulary, for timing without a download."""
+        from transformers import DistilBertConfig, DistilBertForSequenceClassification
+
+        config = DistilBertConfig(vocab_size=2, num_labels=classes)
+        return cls(DistilBertForSequenceClassification(config))
+
     def freeze_lower_layers(self, count: int) -> None:
         """Hold the embeddings and the first `count` of the six layers at their pretrained values."""
         body = self.transformer.distilbert

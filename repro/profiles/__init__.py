@@ -45,6 +45,10 @@ class Profile:
     tables: Table
 
     @property
+    def is_built_in(self) -> bool:
+        return self.name in BUILT_IN
+
+    @property
     def seeds(self) -> tuple[int, ...]:
         return parse_seeds(self.tables.get("seeds", []))
 

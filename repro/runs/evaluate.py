@@ -18,7 +18,9 @@ HISTOGRAM_BINS = 20
 def checked_predictions(predicted: Any, split: Split, classes: int) -> np.ndarray:
     probs = metrics.as_probabilities(predicted)
     if probs.shape != (len(split), classes):
-        raise InputError(f"predict gave shape {probs.shape}, and should give {len(split), classes}.")
+        raise InputError(
+            f"predict gave shape {probs.shape}, and should give {len(split), classes}."
+        )
     return probs
 
 

@@ -32,7 +32,9 @@ class StoredRun(Run):
     """A run whose state, features and logits are in the store."""
 
     def __init__(self, spec: Spec, device: torch.device, store: Store) -> None:
-        super().__init__(spec, device, [StoredRun(parent, device, store) for parent in spec.parents])
+        super().__init__(
+            spec, device, [StoredRun(parent, device, store) for parent in spec.parents]
+        )
         self.store = store
         self.record: Record | None = None
         if record := store.find(spec):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from repro.data.catalog import EvalSet
 from repro.data.load import whereabouts
@@ -13,8 +14,7 @@ from repro.spec import Spec
 from repro.tensors import load_checked
 
 
-@dataclasses.dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """A spec, the name of its variant, and the sets to score it on."""
 
     spec: Spec
@@ -45,8 +45,12 @@ def plan(requests: Iterable[Request], store: Store, recompute: Collection[str] =
     for request in requests:
         for spec in request.spec.lineage():
             specs.setdefault(spec.key, spec)
-            wanted.setdefault(spec.key, {})[spec.data.test.name] = spec.data.test
-        wanted[request.spec.key] |= {part.name: part for part in request.eval_sets}
+            wanted.setdefault(spec.key, {})[spec.data.evaluation_id(spec.data.test)] = (
+                spec.data.test
+            )
+        wanted[request.spec.key] |= {
+            request.spec.data.evaluation_id(p): p for p in request.eval_sets
+        }
 
     records: dict[str, Record | None] = {}
     lacking_weights: set[str] = set()

@@ -25,7 +25,10 @@ class Store:
     """
 
     def __init__(
-        self, root: Path | None = None, published: Path | None = PUBLISHED, scratch: Path | None = None
+        self,
+        root: Path | None = None,
+        published: Path | None = PUBLISHED,
+        scratch: Path | None = None,
     ) -> None:
         self.root = root or folder_from_environment("REPRO_STORE", "store")
         self.published, self.scratch = published, scratch
@@ -89,22 +92,29 @@ class Store:
                     path.unlink(missing_ok=True)
 
     @contextlib.contextmanager
-    def lock(self, spec: Spec) -> Iterator[None]:
-        """The operating system holds the lock, so it ends with the process that took it."""
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(self.folder(spec).parent.parent / "locks" / spec.key)
+    def writing(self) -> Iterator[None]:
+        """Make the folder, and explain any failure to write to it."""
         try:
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                warn(f"Waiting for another process that is computing {spec}.")
-                lock.acquire()
+            self.root.mkdir(parents=True, exist_ok=True)
+            yield
         except OSError as error:
             raise StoreError(
                 f"Cannot write to {self.root}: {error.strerror}. "
                 "Point REPRO_STORE at a writable folder."
             ) from error
+
+    @contextlib.contextmanager
+    def lock(self, spec: Spec) -> Iterator[None]:
+        """The operating system holds the lock, so it ends with the process that took it."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.folder(spec).parent.parent / "locks" / spec.key)
+        with self.writing():
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                warn(f"Waiting for another process that is computing {spec}.")
+                lock.acquire()
         try:
             yield
         finally:

@@ -27,7 +27,9 @@ def save(
     tensors = with_prefix("network", network.state_dict()) | with_prefix("kept", kept)
     for index, parameter in enumerate(_parameters(optimiser)):
         tensors |= with_prefix(f"optimiser.{index}", optimiser.state[parameter])
-    tensors["history"] = torch.frombuffer(bytearray(json.dumps(history), "ascii"), dtype=torch.uint8)
+    tensors["history"] = torch.frombuffer(
+        bytearray(json.dumps(history), "ascii"), dtype=torch.uint8
+    )
     save_checked(path, tensors)
 
 

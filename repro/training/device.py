@@ -64,7 +64,9 @@ def tuned_for(device: torch.device, threads: int | None = None) -> Iterator[None
         stack.enter_context(torch.enable_grad())
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
-            stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
+            stack.callback(
+                setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark
+            )
             torch.backends.cudnn.benchmark = True
         if threads:
             stack.callback(torch.set_num_threads, torch.get_num_threads())

@@ -18,7 +18,7 @@ class GraphedStep:
 
     def __init__(self, step: Callable[[torch.Tensor], None]) -> None:
         self._step = step
-        self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        self._stream = torch.cuda.Stream()
         self._calls: dict[int, int] = {}
         self._recordings: dict[int, tuple[torch.cuda.CUDAGraph, torch.Tensor]] = {}
 

@@ -65,7 +65,7 @@ class Step:
         loss = torch.nn.functional.cross_entropy(logits, self.split.labels[rows])
         if self.penalty:
             loss = loss + self.penalty()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         if self.max_grad_norm:
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.max_grad_norm)
         self.optimiser.step()

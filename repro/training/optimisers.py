@@ -34,7 +34,10 @@ def build_optimiser(
         )
     groups = [  # biases and normalisation layers are not decayed
         {"params": [parameter for parameter in parameters if parameter.ndim > 1]},
-        {"params": [parameter for parameter in parameters if parameter.ndim <= 1], "weight_decay": 0},
+        {
+            "params": [parameter for parameter in parameters if parameter.ndim <= 1],
+            "weight_decay": 0,
+        },
     ]
     return torch.optim.AdamW(
         groups, weight_decay=weight_decay, fused=fused, capturable=device == "cuda"

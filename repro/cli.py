@@ -1,0 +1,128 @@
+"""The `repro` command: its arguments, and how errors reach the user."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+from repro import __version__
+from repro.errors import ReproError, unknown
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, allow_abbrev=False, **options)
+
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        if action.choices is not None and value not in action.choices:
+            self.error(str(unknown(action.dest, value, action.choices)))
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
+
+
+def _study_options() -> argparse.ArgumentParser:
+    parser = _Parser(add_help=False)
+    add = parser.add_argument
+    add("--profile", help="quick, published (the default), paper, or a TOML file")
+    add("--seeds", help="like 7,8; the profile's by default")
+    add("--dataset", "--datasets", dest="datasets", help="mnist, cifar10, civilcomments")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="like map.epochs=3")
+    add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    add("--workers", default=1, help="compute on a local Dask cluster of this many processes")
+    add("--scheduler", metavar="ADDRESS", help="compute on an existing Dask cluster")
+    add("--threads", help="CPU threads per run")
+    add("--recompute", action="store_true", help="compute even what is on record")
+    return parser
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="repro", description='Reproduce "Laplace Redux", and build the report.')
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    study_options = _study_options()
+
+    def command(name: str, summary: str, on_a_study: bool = True) -> Any:
+        parents = [study_options] if on_a_study else []
+        return commands.add_parser(
+            name, help=summary, description=summary, parents=parents
+        ).add_argument
+
+    add = command("report", "execute the notebooks and build the book in _build/html")
+    add("folder", nargs="?", default=".", help="the book's sources")
+    add("--repository", metavar="URL", help="a GitHub repository, for the Colab buttons")
+
+    add = command("run", "run one method, and print its results")
+    add("method", help="like la_star, or la/diag for one of the profile's variants")
+    add("--eval-set", action="append", default=[], help="a further set, or a path to images")
+    add("--csv", action="store_true", help="print the tidy table instead of the summary")
+
+    for name, summary in (
+        ("plan", "list what a profile still has to compute, with a time estimate"),
+        ("study", "compute all that `plan` lists"),
+        ("publish", "copy a profile's records into the package"),
+    ):
+        add = command(name, summary)
+        add("experiments", nargs="*", help="the profile's experiments; all by default")
+    add("--to", metavar="FOLDER", help="instead of the package's published folder")
+
+    add = command("table", "print an experiment's table")
+    add("experiments", nargs="*", default=["table1"], help="table1 by default")
+    add("--format", default="markdown", choices=("markdown", "csv", "latex"))
+
+    add = command("data", "show where a profile's data sets are")
+    add("--download", action="store_true", help="fetch the missing ones, and check them all")
+
+    add = command("claims", "print every claim's verdict from the runs on record")
+    add("--details", action="store_true", help="with the evidence for each")
+    add("--csv", action="store_true")
+
+    add = command("verify", "recompute published records, and print the differences")
+    add("runs", nargs="*", default=["map", "la", "la_star"], help="map, la and la_star by default")
+    add("--from", dest="start", default="weights", choices=("weights", "nothing"))
+    add("--tolerance", help="the largest difference to accept, as a fraction")
+
+    add = command("score", "score class probabilities from any other tool", False)
+    add("predictions", help="a CSV file with a `label` column and one column per class")
+    add("--ood", action="append", default=[], metavar="FILE", help="the class columns, on OOD rows")
+    add("--bins", default=15, help="for ECE")
+    add("--csv", action="store_true")
+
+    for name, summary in (
+        ("init", "copy the book's sources into a new folder"),
+        ("handout", "copy the notebooks into a new folder, without the exercises' solutions"),
+    ):
+        command(name, summary, False)("folder")
+
+    add = command("benchmark", "time the fast paths against plain code, or each method", False)
+    add("suite", nargs="?", default="speed", choices=("speed", "costs"))
+    add("--only", action="append", default=[], metavar="NAME", help="one row or data set")
+    add("--repeats", default=3)
+    add("--save", metavar="FILE", help="write the record, or add to it")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    options, unrecognised = parser.parse_known_args(arguments)
+    if unrecognised:
+        chosen = parser._subparsers._group_actions[0].choices[options.command]  # type: ignore[union-attr,index]
+        chosen.error(str(unknown("option", unrecognised[0], chosen._option_string_actions)))
+    try:
+        status = getattr(import_module("repro.commands"), options.command)(options)
+        sys.stdout.flush()
+        return int(status or 0)
+    except KeyboardInterrupt:
+        print(
+            "\nStopped. Finished runs and epochs are stored: run the same command to resume.",
+            file=sys.stderr,
+        )
+        return 130
+    except BrokenPipeError:  # `repro ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ReproError, OSError, MemoryError) as error:
+        print(f"repro: {error or 'Out of memory. Use fewer workers.'}", file=sys.stderr)
+        return 1

@@ -1,0 +1,181 @@
+"""What each `repro` command does. Results go to standard output, progress to standard error."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from repro.data.load import read_source, whereabouts
+from repro.data.own import own_images
+from repro.errors import InputError
+from repro.files import PUBLISHED
+from repro.progress import duration, warn
+from repro.runs.runner import describe
+from repro.settings import Count, NonNegative, coerce
+from repro.study import Study
+
+
+def _assignments(options: Namespace) -> dict[str, str]:
+    pairs = [item.partition("=") for item in options.set]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, like map.epochs=3, not {key!r}.")
+    return {key.strip(): value for key, _, value in pairs}
+
+
+def _parameters(options: Namespace) -> dict[str, Any]:
+    names = ("profile", "seeds", "datasets", "device", "workers", "scheduler", "recompute")
+    return {name: getattr(options, name) for name in names} | {"overrides": _assignments(options)}
+
+
+def _study(options: Namespace, **changes: Any) -> Study:
+    return Study(**_parameters(options) | changes, threads=options.threads)
+
+
+def run(options: Namespace) -> None:
+    from repro.report.export import frame_to_csv
+    from repro.report.prose import describe_runs
+
+    assignments = _assignments(options)
+    overrides = {key: value for key, value in assignments.items() if "." in key}
+    settings = {key: value for key, value in assignments.items() if "." not in key}
+    study = _study(options, overrides=overrides, datasets=options.datasets or "mnist")
+    sets = [own_images(name) if _is_path(name) else name for name in options.eval_set]
+    requests = [
+        request
+        for dataset in study.datasets
+        for request in study.requests_for(dataset, options.method, study.seeds, sets, settings)
+    ]
+    results = study.fulfil(requests)
+    warn("\n".join(map(describe_runs, results.by_dataset())))
+    if options.csv:
+        print(frame_to_csv(results.table), end="")
+    else:
+        print(results.summary().to_string(index=False, na_rep="-", float_format="{:.4f}".format))
+
+
+def _is_path(name: str) -> bool:
+    return len(Path(name).parts) > 1 or name.startswith(".") or name.endswith(("/", ".npz"))
+
+
+def plan(options: Namespace) -> None:
+    study = _study(options)
+    tasks = study.plan(study.requests(*options.experiments))
+    if not tasks:
+        print(f"Nothing left to compute for the profile {study.profile.name}.")
+        return
+    groups = defaultdict(list)
+    for task in tasks:
+        groups[task.spec.data.name, task.spec.method.name, task.reason].append(task)
+    for (dataset, method, reason), group in sorted(groups.items()):
+        seconds = duration(sum(map(study.resources.seconds, group)))
+        print(f"{dataset:<14}{method:<16}{len(group):>4} runs {seconds:>8}  {reason}")
+    print(describe(tasks, study.resources))
+
+
+def study(options: Namespace) -> None:
+    results = _study(options).experiment(*options.experiments)
+    print(f"{len(results)} results are on record.")
+
+
+def publish(options: Namespace) -> None:
+    from repro.runs.publish import publish
+
+    study, target = _study(options), Path(options.to or PUBLISHED)
+    count = publish(study.requests(*options.experiments), study.store, target)
+    print(f"Published {count} records in {target}.")
+
+
+def table(options: Namespace) -> None:
+    from repro.report.tables import metrics_table
+
+    results = _study(options).experiment(*options.experiments)
+    print(getattr(metrics_table(results), f"to_{options.format}")(), end="")
+
+
+def data(options: Namespace) -> None:
+    study = _study(options)
+    needed = {
+        part.source: request.spec.data.is_optional(part)
+        for request in study.requests()
+        for part in (request.spec.data.train, *request.eval_sets)
+    }
+    for source, optional in needed.items():
+        if options.download and (whereabouts(source) or not optional):
+            read_source(source)
+        absent = f"{'optional, not available' if optional else 'missing'}; from {source.origin}"
+        print(f"{source.name:<27}{source.rows:>8,} rows  {whereabouts(source) or absent}")
+
+
+def claims(options: Namespace) -> None:
+    from repro.claims.ledger import ledger
+    from repro.report.verdicts import ledger_table, ledger_text
+
+    findings = ledger(_study(options))
+    print(
+        ledger_table(findings).to_csv() if options.csv else ledger_text(findings, options.details),
+        end="",
+    )
+
+
+def verify(options: Namespace) -> int:
+    from repro.runs.verify import TOLERANCES, verify
+
+    study = _study(options, datasets=options.datasets or "mnist")
+    tolerance = coerce("--tolerance", options.tolerance or TOLERANCES[options.start], NonNegative)
+    requests = [
+        request
+        for dataset in study.datasets
+        for name in options.runs
+        for request in study.requests_for(dataset, name, study.seeds, [], {})[
+            : None if options.seeds else 1
+        ]
+    ]
+    differences = verify(study, requests, options.start)
+    print(differences.to_string(index=False, float_format="{:.6f}".format))
+    largest = differences.difference.abs().max()
+    verdict = "within" if largest <= tolerance else "OUTSIDE"
+    print(f"The largest difference, {largest:.2g}, is {verdict} the tolerance of {tolerance:g}.")
+    return int(largest > tolerance)
+
+
+def score(options: Namespace) -> None:
+    from repro.report.export import frame_to_csv
+    from repro.scoring import score_files
+
+    bins = coerce("--bins", options.bins, Count)
+    scores = score_files(Path(options.predictions), list(map(Path, options.ood)), bins)
+    text = scores.to_string(index=False, float_format="{:.6f}".format) + "\n"
+    print(frame_to_csv(scores) if options.csv else text, end="")
+
+
+def report(options: Namespace) -> None:
+    from repro.book.build import build_book
+
+    if options.threads:
+        raise InputError("Notebooks take no --threads. Set OMP_NUM_THREADS instead.")
+    book = build_book(Path(options.folder), _parameters(options), options.repository)
+    print(f"The book is at {book / 'index.html'}")
+
+
+def init(options: Namespace) -> None:
+    from repro.book.sources import copy_sources
+
+    copy_sources(Path(options.folder))
+    print(f"The book's sources are in {options.folder}. Run `repro report` there.")
+
+
+def handout(options: Namespace) -> None:
+    from repro.book.sources import write_handout
+
+    write_handout(Path(options.folder))
+    print(f"The notebooks, without solutions, are in {options.folder}.")
+
+
+def benchmark(options: Namespace) -> None:
+    from repro.benchmarks import run_suite
+
+    repeats = coerce("--repeats", options.repeats, Count)
+    print(run_suite(options.suite, options.only, repeats, options.save and Path(options.save)))

@@ -1,0 +1,97 @@
+"""Cyclical stochastic-gradient Hamiltonian Monte Carlo (Zhang et al., 2020)."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Annotated
+
+from repro.errors import InputError
+from repro.lazy import torch
+from repro.methods.base import Method, Parent, Work, require_images
+from repro.models import check_model
+from repro.posterior.samples import parameters_and_statistics, predict_with_samples, to_vector
+from repro.settings import Between, Count, NonNegative, Positive
+from repro.training.loop import steps_per_epoch, train
+from repro.training.optimisers import Schedule
+
+if TYPE_CHECKING:
+    from repro.data.catalog import DataSpec
+    from repro.data.splits import Split
+    from repro.methods.run import Run, State
+
+
+class CyclicalSghmc(Method, name="csghmc", label="CSGHMC"):
+    """Each cycle anneals the step size, and adds noise while it takes its last few samples.
+
+    Samples are an epoch apart, or closer if they would fill more than half a cycle.
+    `temperature=None` is the paper's 1/N, a very cold chain; 1 targets the posterior itself.
+    """
+
+    model: str = "lenet"
+    epochs: Count = 200
+    cycles: Count = 4
+    samples_per_cycle: Count = 3
+    batch_size: Count = 512
+    lr: Positive = 0.1
+    friction: Annotated[float, Between(1e-6, 1)] = 0.9
+    weight_decay: NonNegative = 5e-4
+    temperature: NonNegative | None = None
+
+    def parents(self, seed: int) -> list[Parent]:
+        return []
+
+    def check(self, data: DataSpec) -> None:
+        require_images(self, data)
+        check_model(self.model, data)
+        steps = self.epochs * steps_per_epoch(data.train_rows, self.batch_size)
+        if steps < self.cycles * self.samples_per_cycle:
+            raise InputError(
+                f"{self.cycles} cycles of {self.samples_per_cycle} samples do not fit in {steps} "
+                "steps. Raise csghmc.epochs, or lower csghmc.cycles."
+            )
+
+    def work(self, data: DataSpec) -> Work:
+        return Work(self.epochs * data.train_rows, 0, self.cycles * self.samples_per_cycle)
+
+    def timetable(self, rows: int) -> tuple[Schedule, list[int]]:
+        """The step size and noise of every step, and the steps after which a sample is taken."""
+        per_epoch = steps_per_epoch(rows, self.batch_size)
+        cycle = self.epochs * per_epoch // self.cycles
+        spare = self.epochs * per_epoch - cycle * self.cycles  # they lengthen the first descent
+        spacing = max(1, min(per_epoch, cycle // (2 * self.samples_per_cycle)))
+        temperature = 1 / rows if self.temperature is None else self.temperature
+
+        def schedule(step: int, steps: int) -> dict[str, float]:
+            position = max(step - spare, 0) % cycle
+            lr = self.lr * (1 + math.cos(math.pi * position / cycle)) / 2
+            sampling = position >= cycle - spacing * self.samples_per_cycle
+            variance = 2 * lr * self.friction * temperature / rows if sampling else 0.0
+            return {"lr": lr, "noise_std": math.sqrt(variance)}
+
+        ends = [spare + cycle * (number + 1) - 1 for number in range(self.cycles)]
+        due = [end - spacing * back for end in ends for back in range(self.samples_per_cycle)]
+        return schedule, sorted(due)
+
+    def fit(self, run: Run) -> State:
+        from repro.posterior.sghmc import SGHMC
+
+        network = run.fresh_network()
+        schedule, due = self.timetable(len(run.train))
+
+        def take_sample(step: int, kept: State) -> None:
+            if step in due:
+                kept[str(step)] = to_vector(parameters_and_statistics(network))
+
+        kept = train(
+            run,
+            network,
+            SGHMC(network.parameters(), self.friction, self.weight_decay),
+            schedule,
+            epochs=self.epochs,
+            batch_size=self.batch_size,
+            after_step=take_sample,
+        )
+        return {"samples": torch.stack([kept[str(step)] for step in due])}
+
+    def predict(self, run: Run, split: Split) -> torch.Tensor:
+        return predict_with_samples(run.fresh_network().eval(), run.state["samples"], split)

@@ -1,0 +1,76 @@
+"""MC Dropout: a network trained with dropout, and averaged over passes with dropout left on."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from repro import metrics
+from repro.errors import InputError
+from repro.lazy import torch
+from repro.methods.base import Method, Parent, Work, require_images
+from repro.settings import Count, Rate
+from repro.training.inference import apply
+
+if TYPE_CHECKING:
+    from repro.data.catalog import DataSpec
+    from repro.data.splits import Split
+    from repro.methods.run import Run, State
+
+LENET_BATCH = 1024  # its random layers are so small that Python's overhead would lead
+CONVERGENCE_PASSES = (1, 2, 4, 8, 16, 32, 64, 128)
+CONVERGENCE_ROWS = 500
+
+
+class MonteCarloDropout(Method, name="mc_dropout", label="MC Dropout"):
+    """One MAP network is trained for each rate in `dropout`; the best by validation NLL is used.
+
+    `convergence` also measures the Monte Carlo error against the number of passes.
+    """
+
+    dropout: tuple[Rate, ...] = (0.1, 0.25, 0.5)
+    n_mc: Count = 20
+    convergence: bool = False
+
+    def parents(self, seed: int) -> list[Parent]:
+        return [Parent("map", settings={"dropout": rate}) for rate in self.dropout]
+
+    def check(self, data: DataSpec) -> None:
+        require_images(self, data)
+        if not self.dropout or min(self.dropout) == 0:
+            raise InputError("mc_dropout.dropout needs rates above 0, for example 0.1,0.5.")
+
+    def work(self, data: DataSpec) -> Work:
+        passes = self.n_mc if data.default_model != "lenet" else 1 + self.n_mc / 20
+        return Work(0, passes * len(self.dropout) * data.validation_rows, passes)
+
+    def fit(self, run: Run) -> State:
+        losses = [
+            metrics.nll(_mean_prediction(parent, run.validation, self.n_mc), run.validation.labels)
+            for parent in run.parents
+        ]
+        best = losses.index(min(losses))
+        run.notes |= {"dropout": self.dropout[best], "validation_nll": losses}
+        run.notes["at_edge"] = len(losses) > 2 and best in (0, len(losses) - 1)
+        if self.convergence:
+            run.notes["convergence"] = _convergence(run.parents[best], run.validation)
+        return {"chosen": torch.tensor(best)}
+
+    def predict(self, run: Run, split: Split) -> torch.Tensor:
+        return _mean_prediction(run.parents[int(run.state["chosen"])], split, self.n_mc)
+
+
+def _mean_prediction(trained: Run, split: Split, passes: int) -> torch.Tensor:
+    from repro.posterior.dropout import MCDropoutWrapper
+
+    wrapper = MCDropoutWrapper(trained.network(), passes)
+    batch_size = LENET_BATCH if trained.spec.architecture[0] == "lenet" else None
+    return apply(lambda inputs: wrapper.moments(inputs)[0], split, batch_size)
+
+
+def _convergence(trained: Run, validation: Split) -> dict[str, list[float]]:
+    """Two independent estimates differ by √2 times the error of each; no reference is needed."""
+    rows, errors = validation.first(CONVERGENCE_ROWS), []
+    for passes in CONVERGENCE_PASSES:
+        first, second = (_mean_prediction(trained, rows, passes) for _ in range(2))
+        errors.append(float(((first - second).square().mean() / 2).sqrt()))
+    return {"passes": list(CONVERGENCE_PASSES), "error": errors}

@@ -1,0 +1,83 @@
+"""Stochastic weight averaging (Izmailov et al., 2018): the snapshots that SWAG is made from."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from repro.errors import InputError
+from repro.lazy import torch
+from repro.methods.base import Method, Work, require_images
+from repro.methods.run import Run, State, network_state
+from repro.posterior.batchnorm import refresh_statistics
+from repro.posterior.samples import load_vector, to_vector
+from repro.settings import Between, Count, NonNegative, Positive
+from repro.training.inference import softmax
+from repro.training.loop import steps_per_epoch, train
+from repro.training.optimisers import build_optimiser, build_schedule
+
+if TYPE_CHECKING:
+    from repro.data.catalog import DataSpec
+    from repro.data.splits import Split
+
+
+class WeightAveraging(Method, name="swa", label="SWA"):
+    """SGD at a constant rate from the MAP weights, with evenly spaced snapshots.
+
+    It predicts with their mean. `start="random"` is an ablation of one of the blog's scripts.
+    """
+
+    epochs: Count = 40
+    snapshots: Annotated[int, Between(2, 1000)] = 40
+    batch_size: Count = 512
+    lr: Positive = 0.01
+    weight_decay: NonNegative = 3e-4
+    start: Literal["map", "random"] = "map"
+
+    def check(self, data: DataSpec) -> None:
+        require_images(self, data)
+        steps = self.epochs * steps_per_epoch(data.train_rows, self.batch_size)
+        if steps < self.snapshots:
+            raise InputError(
+                f"{self.snapshots} snapshots do not fit in {steps} steps. "
+                "Raise swa.epochs, or lower swa.snapshots or swa.batch_size."
+            )
+
+    def work(self, data: DataSpec) -> Work:
+        return Work(self.epochs * data.train_rows, data.train_rows)
+
+    def fit(self, run: Run) -> State:
+        network = run.parent.network() if self.start == "map" else run.fresh_network()
+        steps = self.epochs * steps_per_epoch(len(run.train), self.batch_size)
+        due = {(k + 1) * steps // self.snapshots - 1: k for k in range(self.snapshots)}
+
+        def take_snapshot(step: int, kept: State) -> None:
+            if step in due:
+                kept[str(due[step])] = to_vector(network.parameters())
+
+        kept = train(
+            run,
+            network,
+            build_optimiser("momentum", network, self.weight_decay),
+            build_schedule("constant", self.lr),
+            epochs=self.epochs,
+            batch_size=self.batch_size,
+            after_step=take_snapshot,
+        )
+        snapshots = torch.stack([kept[str(k)] for k in range(self.snapshots)])
+        load_vector(snapshots.mean(0), network.parameters())
+        run.reseed("refresh")
+        refresh_statistics(network, run.train, self.batch_size)
+        run.notes["trajectory"] = (snapshots - snapshots.mean(0)) @ principal_directions(
+            snapshots, 2
+        ).T
+        return {**network_state(network), "snapshots": snapshots}
+
+    def predict(self, run: Run, split: Split) -> torch.Tensor:
+        return softmax(run.logits(split))
+
+
+def principal_directions(snapshots: torch.Tensor, count: int) -> torch.Tensor:
+    """The orthonormal directions in which the snapshots vary most, as count×P."""
+    centred = snapshots - snapshots.mean(0)
+    mixtures = torch.linalg.eigh((centred @ centred.T).cpu().double()).eigenvectors.flip(1)
+    return torch.nn.functional.normalize(mixtures[:, :count].T.to(centred) @ centred, dim=1)

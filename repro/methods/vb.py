@@ -1,0 +1,79 @@
+"""Variational Bayes: a mean-field Gaussian, trained with flipout (Wen et al., 2018)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from repro.lazy import torch
+from repro.methods.base import Method, Parent, Work, require_images
+from repro.methods.run import Run, State, network_state
+from repro.models import build_model, check_model
+from repro.settings import Count, NonNegative, Positive
+from repro.tensors import under_prefix
+from repro.training.inference import apply, average, place, softmax
+from repro.training.loop import train
+from repro.training.optimisers import OptimiserName, build_optimiser, build_schedule
+
+if TYPE_CHECKING:
+    from repro.data.catalog import DataSpec
+    from repro.data.splits import Split
+    from repro.posterior.flipout import VariationalNetwork
+
+FLIPOUT_COST = 2.4  # two products a layer, and the random signs
+
+
+class VariationalBayes(Method, name="vb", label="VB"):
+    """The loss is mean cross-entropy + τ × KL / N.
+
+    `kl="sum"` adds the KL of every weight, as in the ELBO and the paper. `kl="mean"` averages it
+    within each tensor, as today's bayesian-torch and the blog do.
+    """
+
+    model: str = "lenet"
+    epochs: Count = 100
+    batch_size: Count = 512
+    optimiser: OptimiserName = "adam"
+    lr: Positive = 1e-3
+    tau: NonNegative = 0.1
+    kl: Literal["sum", "mean"] = "sum"
+    prior_std: Positive = 1.0
+    samples: Count = 10
+
+    def parents(self, seed: int) -> list[Parent]:
+        return []
+
+    def check(self, data: DataSpec) -> None:
+        require_images(self, data)
+        check_model(self.model, data)
+
+    def work(self, data: DataSpec) -> Work:
+        return Work(FLIPOUT_COST * self.epochs * data.train_rows, 0, FLIPOUT_COST * self.samples)
+
+    def network(self, run: Run) -> VariationalNetwork:
+        from repro.posterior.flipout import VariationalNetwork
+
+        plain = build_model(self.model, 0.0, run.spec.data)
+        network = VariationalNetwork(plain, self.prior_std, self.kl)
+        place(network, run.device)
+        return network
+
+    def fit(self, run: Run) -> State:
+        network = self.network(run)
+        train(
+            run,
+            network,
+            build_optimiser(self.optimiser, network, weight_decay=0.0),
+            build_schedule("cosine", self.lr),
+            epochs=self.epochs,
+            batch_size=self.batch_size,
+            penalty=lambda: network.kl() * (self.tau / len(run.train)),
+        )
+        with torch.no_grad():
+            scales = [torch.nn.functional.softplus(rho).flatten() for rho in network.tensors("rho")]
+            run.notes |= {"kl": network.kl(), "median_std": torch.cat(scales).median()}
+        return network_state(network)
+
+    def predict(self, run: Run, split: Split) -> torch.Tensor:
+        network = self.network(run).eval()
+        network.load_state_dict(under_prefix("network", run.state))
+        return average(softmax(apply(network, split)) for _ in range(self.samples))

@@ -1,0 +1,1 @@
+"""The mathematics of the approximate posteriors, on plain tensors and modules."""

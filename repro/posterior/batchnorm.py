@@ -1,0 +1,27 @@
+"""BatchNorm statistics for weights that were never trained with any."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from repro.lazy import torch
+
+if TYPE_CHECKING:
+    from repro.data.splits import Split
+
+
+def batchnorm_layers(network: torch.nn.Module) -> list[Any]:
+    kind = torch.nn.modules.batchnorm._BatchNorm
+    return [module for module in network.modules() if isinstance(module, kind)]
+
+
+def refresh_statistics(network: torch.nn.Module, train: Split, batch_size: int) -> None:
+    """Estimate them anew in one pass over augmented training rows. Without BatchNorm, a no-op."""
+    batches = (train.inputs(rows, augment=True) for rows in train.in_order(batch_size))
+    torch.optim.swa_utils.update_bn(batches, network)
+
+
+def use_batch_statistics(network: torch.nn.Module) -> None:
+    """Normalise each batch by itself. On evaluation data this is a leak, kept as an ablation."""
+    for layer in batchnorm_layers(network):
+        layer.train()

@@ -1,0 +1,130 @@
+"""Curvature of the summed cross-entropy in a last layer, kept in its eigenbasis in float64.
+
+With features f and probabilities p, a row adds Λ ⊗ ffᵀ, where Λ is diag(p) − ppᵀ for the GGN and
+(p − y)(p − y)ᵀ for the empirical Fisher. Both are singular along "add the same to every logit".
+Eigenvalues clipped at zero, plus a prior precision δ, can be inverted for every δ > 0, and one
+decomposition serves them all. No Cholesky factor is ever taken.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+from repro.errors import InputError
+from repro.lazy import torch
+from repro.training.device import in_float64
+
+Structure = Literal["diag", "kron", "full"]
+Curvature = Literal["ggn", "ef"]
+Spectrum = dict[str, "torch.Tensor"]
+Batch = tuple["torch.Tensor", "torch.Tensor", "torch.Tensor"]  # features, logits, labels
+
+MAX_FULL_PARAMETERS = 10_000
+CHUNK_ELEMENTS = 2**21  # the size of intermediate results, whatever the number of rows
+
+
+def with_bias(features: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.pad(in_float64(features), (0, 1), value=1.0)
+
+
+def _terms(structure: Structure, curvature: Curvature, batch: Batch) -> tuple[torch.Tensor, ...]:
+    """What one batch adds to the running sums."""
+    features, probs = with_bias(batch[0]), in_float64(batch[1]).softmax(1)
+    classes, labels = probs.shape[1], batch[2].to(probs.device)
+    if labels.shape != probs.shape[:1]:
+        raise InputError(f"Labels need one class index per row, not shape {tuple(labels.shape)}.")
+    is_ggn = curvature == "ggn"
+    one_hot = labels[:, None] == torch.arange(classes, device=probs.device)
+    factor = probs if is_ggn else probs - one_hot.double()
+
+    if structure == "diag":
+        return ((probs * (1 - probs) if is_ggn else factor**2).T @ features**2,)
+    if structure == "kron":
+        outputs = factor.T @ factor
+        outputs = probs.sum(0).diag() - outputs if is_ggn else outputs
+        return outputs, features[:, :-1].T @ features[:, :-1]
+
+    parameters = classes * features.shape[1]
+    if parameters > MAX_FULL_PARAMETERS:
+        raise InputError(
+            f"A full Hessian of {parameters:,} parameters takes {8 * parameters**2 / 1e9:.1f} GB, "
+            f"and the limit is {MAX_FULL_PARAMETERS:,} parameters. Use structure=kron."
+        )
+    weighted = (factor[:, :, None] * features[:, None, :]).flatten(1)
+    outer = _gram(weighted)
+    if not is_ggn:
+        return (outer,)
+    blocks = (weighted.T @ features).chunk(classes)
+    return (torch.block_diag(*blocks) - outer,)
+
+
+def _gram(rows: torch.Tensor, panels: int = 4) -> torch.Tensor:
+    """`rows.T @ rows`, computing only the panels on and above the diagonal."""
+    width = rows.shape[1]
+    upper, step = rows.new_zeros(width, width), -(-width // panels)
+    for start in range(0, width, step):
+        upper[start : start + step, start:] = rows[:, start : start + step].T @ rows[:, start:]
+    return upper.triu() + upper.triu(1).T
+
+
+def decompose(matrix: torch.Tensor) -> Spectrum:
+    """The spectrum of a dense curvature matrix. `smallest` is its least eigenvalue, unclipped."""
+    values, vectors = (part.to(matrix.device) for part in torch.linalg.eigh(matrix.cpu()))
+    return {"values": values.clamp(min=0), "vectors": vectors.contiguous(), "smallest": values[0]}
+
+
+def fit_spectrum(structure: Structure, curvature: Curvature, batches: Iterable[Batch]) -> Spectrum:
+    """One pass over the batches. Parameters are ordered by class, each class's bias last."""
+    sums: tuple[torch.Tensor, ...] = ()
+    rows = 0
+    for batch in batches:
+        terms = _terms(structure, curvature, batch)
+        sums = tuple(map(torch.Tensor.add_, sums, terms)) if sums else terms
+        rows += len(batch[0])
+    if structure == "diag":
+        return {"values": sums[0]}
+    if structure == "full":
+        return decompose(sums[0])
+    outputs, inputs = decompose(sums[0]), decompose(sums[1] / rows)
+    # As in laplace-torch, the bias is a block of its own, equal to the output factor.
+    values = outputs["values"][:, None] * with_bias(inputs["values"])
+    return {"values": values, "outputs": outputs["vectors"], "inputs": inputs["vectors"]}
+
+
+def dense_logit_covariance(
+    projected: torch.Tensor, values: torch.Tensor, precisions: torch.Tensor
+) -> torch.Tensor:
+    """J Σ Jᵀ as G×N×C×C, from Jacobians in the eigenbasis (N×C×P) and G prior precisions."""
+    variances = 1 / (values + precisions[:, None])
+    rows, classes, _ = projected.shape
+    if len(precisions) == 1:
+        return ((projected * variances) @ projected.mT)[None]
+    covariance = projected.new_empty(rows, classes, classes, len(precisions))
+    for c in range(classes):
+        entries = (projected[:, c, None] * projected[:, c:]) @ variances.T
+        covariance[:, c, c:] = covariance[:, c:, c] = entries
+    return covariance.permute(3, 0, 1, 2)
+
+
+def logit_covariance(
+    spectrum: Spectrum, features: torch.Tensor, precisions: torch.Tensor
+) -> torch.Tensor:
+    """The covariance of each row's logits under each prior precision, as G×N×C×C."""
+    features, values = with_bias(features), spectrum["values"]
+    if "vectors" in spectrum:
+        vectors = spectrum["vectors"].view(-1, features.shape[1], len(values))
+        return dense_logit_covariance((features @ vectors).transpose(0, 1), values, precisions)
+    if "inputs" in spectrum:
+        features = with_bias(features[:, :-1] @ spectrum["inputs"])
+    variances = features**2 @ (1 / (values + precisions[:, None, None])).mT
+    if "outputs" not in spectrum:
+        return torch.diag_embed(variances)
+    axes = spectrum["outputs"].T
+    outer_products = axes[:, :, None] * axes[:, None, :]
+    return (variances @ outer_products.flatten(1)).unflatten(-1, axes.shape)
+
+
+def rows_per_chunk(spectrum: Spectrum, classes: int, precisions: int = 1) -> int:
+    per_row = classes * max(len(spectrum["values"]), classes * precisions)
+    return max(1, CHUNK_ELEMENTS // per_row)

@@ -1,0 +1,152 @@
+"""Monte Carlo dropout (Gal and Ghahramani, 2016) for any `nn.Module`."""
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from repro.errors import InputError
+from repro.settings import Between, coerce
+from repro.training.device import in_float64
+
+_DROPOUT_FUNCTIONS = {
+    functional.dropout,
+    functional.dropout1d,
+    functional.dropout2d,
+    functional.dropout3d,
+    functional.alpha_dropout,
+    functional.feature_alpha_dropout,
+}
+
+
+@dataclass
+class UQResult:
+    """A prediction and its uncertainty, with the fields of Deep-UQ's class of this name."""
+
+    mean: Tensor
+    epistemic_var: Tensor | None = None
+    aleatoric_var: Tensor | None = None
+    total_var: Tensor | None = None
+    probs: Tensor | None = None
+    probs_var: Tensor | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+class _FunctionalDropoutOn(TorchFunctionMode):
+    """Reaches `F.dropout(x, p, self.training)` in a module that must stay in evaluation mode."""
+
+    def __init__(self, rates: set[float]) -> None:
+        super().__init__()
+        self.rates = rates
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in _DROPOUT_FUNCTIONS and kwargs["p"] > 0:
+            self.rates.add(kwargs["p"])
+            kwargs = {**kwargs, "training": True}
+        return func(*args, **kwargs)
+
+
+def dropout_rate(module: nn.Module) -> float:
+    if isinstance(module, nn.modules.dropout._DropoutNd):
+        return module.p
+    return module.dropout if isinstance(module, nn.MultiheadAttention | nn.RNNBase) else 0.0
+
+
+@contextlib.contextmanager
+def only_dropout_active(model: nn.Module) -> Iterator[set[float]]:
+    """Evaluation mode but for dropout; yields the rates in use, and restores every mode."""
+    modes = {module: module.training for module in model.modules()}
+    rates = {dropout_rate(module) for module in modes} - {0.0}
+    try:
+        for module in modes:
+            module.training = dropout_rate(module) > 0
+        with torch.no_grad(), _FunctionalDropoutOn(rates):
+            yield rates
+    finally:
+        for module, mode in modes.items():
+            module.training = mode
+
+
+def split_before_dropout(model: nn.Module) -> tuple[nn.Module, nn.Module]:
+    """The leading layers that are sure to be deterministic, and the rest."""
+    if type(model) is not nn.Sequential or model._forward_hooks or model._forward_pre_hooks:
+        return nn.Identity(), model
+    known = nn.Linear | nn.Conv2d | nn.ReLU | nn.Tanh | nn.MaxPool2d | nn.Flatten
+    count = 0
+    for layer in model:
+        # A user's subclass may call functional dropout.
+        is_ours = type(layer).__module__.startswith(("torch.nn.", "repro.models."))
+        if not (is_ours and isinstance(layer, known)):
+            break
+        count += 1
+    return model[:count], model[count:]
+
+
+class MCDropoutWrapper(nn.Module):
+    """Mean and variance of `n_mc` passes in which dropout, and nothing else, is random."""
+
+    def __init__(self, model: nn.Module, n_mc: int = 20, apply_softmax: bool = True) -> None:
+        super().__init__()
+        if not isinstance(model, nn.Module):
+            raise InputError(f"model must be an nn.Module, not {type(model).__name__}.")
+        self.model = model
+        self.n_mc: int = coerce("n_mc", n_mc, Annotated[int, Between(1, 10**7)])
+        self.apply_softmax: bool = coerce("apply_softmax", apply_softmax, bool)
+
+    def forward(self, x: Any) -> Tensor:
+        return self.predict(x)[0]
+
+    def predict(self, x: Any) -> tuple[Tensor, Tensor]:
+        """The mean, and the variance with divisor `n_mc`."""
+        result = self.predict_uq(x)
+        assert result.epistemic_var is not None
+        return result.mean, result.epistemic_var
+
+    def predict_uq(self, x: Any) -> UQResult:
+        mean, variance, rates, output = self.moments(x)
+        mean, variance = mean.to(output), variance.to(output)
+        return UQResult(
+            mean=mean,
+            epistemic_var=variance,
+            total_var=variance,
+            probs=mean if self.apply_softmax else None,
+            probs_var=variance if self.apply_softmax else None,
+            metadata={
+                "method": "mc_dropout",
+                "n_mc": self.n_mc,
+                "apply_softmax": self.apply_softmax,
+                "dropout_rates": sorted(rates),
+            },
+        )
+
+    def moments(self, x: Any) -> tuple[Tensor, Tensor, set[float], Tensor]:
+        """Mean and variance in float64, the dropout rates in use, and the last pass's output."""
+        shared, stochastic = split_before_dropout(self.model)
+        with only_dropout_active(self.model) as rates:
+            hidden = shared(x)
+            for count in range(1, self.n_mc + 1):
+                # The copy protects `hidden` from in-place dropout.
+                output = stochastic(hidden.clone() if torch.is_tensor(hidden) else hidden)
+                output = getattr(output, "logits", output)
+                if not torch.is_tensor(output):
+                    raise InputError(
+                        f"The model must return a tensor, not {type(output).__name__}."
+                    )
+                value = in_float64(output).softmax(-1) if self.apply_softmax else in_float64(output)
+                if count == 1:
+                    mean, squares = torch.zeros_like(value), torch.zeros_like(value)
+                change = value - mean  # Welford's update: no large sums to cancel
+                mean.add_(change, alpha=1 / count)
+                squares.addcmul_(change, value - mean)
+        if not rates:
+            warnings.warn("The model has no dropout, so every pass is the same.", stacklevel=3)
+        return mean, squares / self.n_mc, rates, output

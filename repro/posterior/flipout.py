@@ -1,0 +1,131 @@
+"""bayesian-torch's flipout layers, with cheaper random signs, and the KL term on both scales."""
+
+from typing import Any, Literal
+
+import torch
+from bayesian_torch.layers import Conv2dFlipout, LinearFlipout
+from torch import Tensor, nn
+from torch.nn import functional
+
+from repro.errors import InputError
+from repro.models.lenet import PooledConv2d, padded_for_vectors
+from repro.models.noise import random_signs
+
+Scale = Literal["sum", "mean"]
+
+
+class _FastFlipout:
+    """The layer's weight noise for the coming pass, which `VariationalNetwork` draws."""
+
+    perturbation: list[Tensor]
+    mu_bias: Tensor | None
+
+    def transform(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        raise NotImplementedError
+
+    def flipout(self, x: Tensor, weight: Tensor) -> Tensor:
+        mean = self.transform(x, weight, self.mu_bias)
+        noise = self.transform(x * random_signs(x), *self.perturbation)
+        return torch.addcmul(mean, noise, random_signs(noise))
+
+
+class Linear(_FastFlipout, LinearFlipout):  # type: ignore[misc]
+    def transform(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        return functional.linear(x, weight, bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.flipout(x, self.mu_weight)
+
+
+class Conv2d(_FastFlipout, Conv2dFlipout):  # type: ignore[misc]
+    pooled = False  # stands for LeNet's PooledConv2d
+
+    def transform(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        if self.pooled and bias is not None:
+            weight = padded_for_vectors(weight, x)
+            bias = functional.pad(bias, (0, len(weight) - len(bias))) if x.is_cpu else bias
+        geometry = self.stride, self.padding, self.dilation, self.groups
+        return functional.conv2d(x, weight, bias, *geometry)
+
+    def forward(self, x: Tensor) -> Tensor:
+        maps = self.flipout(x, self.mu_kernel)
+        return functional.max_pool2d(maps, 2) if self.pooled else maps
+
+
+def _convert(module: nn.Module, prior_std: float) -> nn.Module:
+    # The library's `prior_variance` is a standard deviation.
+    options = {"prior_variance": prior_std, "bias": getattr(module, "bias", None) is not None}
+    if isinstance(module, nn.Linear):
+        return Linear(module.in_features, module.out_features, **options)
+    if isinstance(module, nn.Conv2d) and module.kernel_size != (1, 1):  # as in the paper
+        shape = module.in_channels, module.out_channels, module.kernel_size
+        layer = Conv2d(
+            *shape, module.stride, module.padding, module.dilation, module.groups, **options
+        )
+        layer.pooled = isinstance(module, PooledConv2d)
+        return layer
+    for name, child in module.named_children():
+        setattr(module, name, _convert(child, prior_std))
+    return module
+
+
+class VariationalNetwork(nn.Module):
+    """A network with a mean-field Gaussian over its linear and convolutional weights.
+
+    Noise and KL are computed on all weights at once, which saves many small operations.
+    """
+
+    kl_weights: Tensor
+
+    def __init__(self, network: nn.Module, prior_std: float, scale: Scale) -> None:
+        super().__init__()
+        self.body, self.prior_std = _convert(network, prior_std), prior_std
+        self.layers: list[Any] = [m for m in self.body.modules() if isinstance(m, _FastFlipout)]
+        if not self.layers:
+            raise InputError("VB needs a network with nn.Linear or nn.Conv2d layers.")
+        sizes = [tensor.numel() for tensor in self.tensors("mu")]
+        weights = [torch.full((size,), 1.0 if scale == "sum" else 1 / size) for size in sizes]
+        self.register_buffer("kl_weights", torch.cat(weights), persistent=False)
+        self._std: Tensor | None = None
+
+    def tensors(self, kind: Literal["mu", "rho"]) -> list[Tensor]:
+        """Each layer's weight, then its bias if it has one."""
+        names = [f"{kind}_{part}" for part in ("weight", "kernel", "bias")]
+        found = (getattr(layer, name, None) for layer in self.layers for name in names)
+        return [tensor for tensor in found if tensor is not None]
+
+    def _flat(self, kind: Literal["mu", "rho"]) -> Tensor:
+        # Channels last is the order in memory, so this makes no copies on the way.
+        return torch.cat([_channels_last(tensor).reshape(-1) for tensor in self.tensors(kind)])
+
+    def forward(self, x: Tensor) -> Tensor:
+        self._std = functional.softplus(self._flat("rho"))
+        shapes = [_channels_last(tensor).shape for tensor in self.tensors("rho")]
+        noise = torch.split(self._std * torch.randn_like(self._std), [s.numel() for s in shapes])
+        parts = (_channels_first(part.view(s)) for part, s in zip(noise, shapes, strict=True))
+        for layer in self.layers:
+            layer.perturbation = [next(parts) for _ in range(1 + (layer.mu_bias is not None))]
+        logits: Tensor = self.body(x)
+        for layer in self.layers:
+            del layer.perturbation
+        return logits
+
+    def kl(self) -> Tensor:
+        """KL(q ‖ prior), summed over weights or, for `mean`, averaged within each tensor."""
+        # Inside a training step, the forward pass has just computed the scales.
+        reusable = self._std is not None and self._std.requires_grad
+        std = self._std if reusable else functional.softplus(self._flat("rho"))
+        assert std is not None
+        self._std = None
+        ratio, mean = std / self.prior_std, self._flat("mu") / self.prior_std
+        return self.kl_weights @ (
+            0.5 * (torch.addcmul(ratio * ratio, mean, mean) - 1) - ratio.log()
+        )
+
+
+def _channels_last(tensor: Tensor) -> Tensor:
+    return tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 else tensor
+
+
+def _channels_first(tensor: Tensor) -> Tensor:
+    return tensor.permute(0, 3, 1, 2) if tensor.ndim == 4 else tensor

@@ -1,0 +1,60 @@
+"""From a Gaussian over logits to class probabilities."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+from repro.lazy import torch
+
+Link = Literal["probit", "centred_probit", "mc"]
+
+_ELEMENTS_AT_ONCE = 2**20
+
+
+def probit(logits: torch.Tensor, variances: torch.Tensor) -> torch.Tensor:
+    return (logits / (1 + math.pi / 8 * variances.clamp(min=0)).sqrt()).softmax(-1)
+
+
+def centred_probit(logits: torch.Tensor, covariance: torch.Tensor) -> torch.Tensor:
+    """Probit after removing what all logits share, which the softmax ignores."""
+    row_means = covariance.mean(-1)
+    variances = covariance.diagonal(0, -2, -1) - 2 * row_means + row_means.mean(-1, keepdim=True)
+    return probit(logits - logits.mean(-1, keepdim=True), variances)
+
+
+def monte_carlo(
+    logits: torch.Tensor, covariance: torch.Tensor, noise: torch.Tensor
+) -> torch.Tensor:
+    """The mean softmax over `noise` (samples×C), which all rows share.
+
+    The covariance's symmetric root exists where rounding has left it slightly indefinite.
+    """
+    classes = logits.shape[-1]
+    means = logits.expand(covariance.shape[:-1]).reshape(-1, classes, 1)
+    values, vectors = torch.linalg.eigh(covariance.reshape(-1, classes, classes).cpu())
+    roots = (vectors * values.clamp(min=0).sqrt()[:, None] @ vectors.mT).to(logits.device)
+    probs = logits.new_empty(len(means), classes)
+    step = max(1, _ELEMENTS_AT_ONCE * (1 if logits.is_cpu else 64) // noise.numel())
+    for start in range(0, len(means), step):
+        rows = slice(start, start + step)
+        probs[rows] = (roots[rows] @ noise.T).add_(means[rows]).softmax(1).mean(2)
+    return probs.view(covariance.shape[:-1])
+
+
+def antithetic_noise(samples: int, classes: int, seed: int) -> torch.Tensor:
+    """Standard normal draws in ± pairs, the same on every device."""
+    generator = torch.Generator().manual_seed(seed)
+    half = torch.randn(-(-samples // 2), classes, generator=generator, dtype=torch.float64)
+    return torch.stack([half, -half], 1).flatten(0, 1)[:samples]
+
+
+def apply_link(
+    link: Link, logits: torch.Tensor, covariance: torch.Tensor, noise: torch.Tensor
+) -> torch.Tensor:
+    """`logits` is N×C and `covariance` …×N×C×C; the result is …×N×C."""
+    if link == "probit":
+        return probit(logits, covariance.diagonal(0, -2, -1))
+    if link == "centred_probit":
+        return centred_probit(logits, covariance)
+    return monte_carlo(logits, covariance, noise.to(logits.device))

@@ -1,0 +1,51 @@
+"""Choose the prior precision of a Laplace approximation."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from repro.errors import RunError
+from repro.lazy import np, torch
+
+ADAM_STEPS, ADAM_LR = 100, 0.1  # laplace-torch's defaults, and the paper's
+CONVERGED_WITHIN = 0.05
+
+
+def grid(size: int) -> torch.Tensor:
+    """laplace-torch's range: 1e-4 to 1e4."""
+    return torch.logspace(-4, 4, size, dtype=torch.float64)
+
+
+def by_marginal_likelihood(
+    values: torch.Tensor, squared_norm: float
+) -> tuple[float, dict[str, Any]]:
+    """Adam on log δ from δ = 1, as the paper does, and how close that came to the true optimum.
+
+    Up to a constant, −2 log p(D | δ) = Σ log(λ + δ) − P log δ + δ‖θ‖².
+    """
+    from scipy.optimize import bisect
+
+    eigenvalues = values.cpu().numpy().ravel()
+
+    def slope(log_precision: float) -> float:
+        precision = np.exp(log_precision)
+        return float(precision * squared_norm - (eigenvalues / (eigenvalues + precision)).sum()) / 2
+
+    log_precision = torch.zeros((), dtype=torch.float64)
+    optimiser = torch.optim.Adam([log_precision], lr=ADAM_LR)
+    for _ in range(ADAM_STEPS):
+        log_precision.grad = torch.tensor(slope(float(log_precision)), dtype=torch.float64)
+        optimiser.step()
+    found = float(log_precision.exp())
+    optimum = float(np.exp(bisect(slope, -50, 50))) if slope(-50) < 0 < slope(50) else None
+    converged = optimum is not None and abs(found / optimum - 1) < CONVERGED_WITHIN
+    return found, {"optimum": optimum, "converged": converged}
+
+
+def by_validation(precisions: torch.Tensor, losses: torch.Tensor) -> tuple[float, dict[str, Any]]:
+    """The precision of least validation NLL. A failure is an error, never a bad score."""
+    if not losses.isfinite().all():
+        raise RunError("The validation NLL is not finite everywhere on the grid of priors.")
+    best = int(losses.argmin())
+    notes = {"validation_nll": losses, "at_edge": best in (0, len(precisions) - 1)}
+    return float(precisions[best]), notes

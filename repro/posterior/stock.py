@@ -1,0 +1,45 @@
+"""The same last-layer Laplace approximation, computed by laplace-torch."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+from repro.lazy import torch
+from repro.posterior.curvature import Curvature, Structure
+
+
+def loader(inputs: torch.Tensor, labels: torch.Tensor, batch_size: int = 512) -> Any:
+    rows = torch.utils.data.TensorDataset(inputs, labels.to(inputs.device))
+    return torch.utils.data.DataLoader(rows, batch_size)
+
+
+def fit_with_library(
+    network: torch.nn.Module, batches: Any, structure: Structure, curvature: Curvature
+) -> Any:
+    """A fitted `laplace.Laplace` for the network's last layer."""
+    from laplace import Laplace
+    from laplace.curvature import CurvlinopsEF, CurvlinopsGGN
+
+    # `full` alone would give the GGN: the curvature is the backend's choice.
+    backend = CurvlinopsGGN if curvature == "ggn" else CurvlinopsEF
+    posterior = Laplace(network, "classification", "last_layer", structure, backend=backend)
+    posterior.fit(batches)
+    return posterior
+
+
+def head_alone(head: torch.nn.Linear, like: torch.Tensor) -> torch.nn.Module:
+    """A network that takes features, so that the library need not compute them again."""
+    return torch.nn.Sequential(copy.deepcopy(head)).to(like.device, like.dtype)
+
+
+def tune_with_library(posterior: Any, tuning: str, link: str, validation: Any, size: int) -> float:
+    posterior.optimize_prior_precision(
+        pred_type="glm",
+        method="marglik" if tuning == "marglik" else "gridsearch",
+        prior_structure="scalar",
+        val_loader=validation,
+        link_approx=link,
+        grid_size=size,
+    )
+    return float(posterior.prior_precision)

@@ -1,0 +1,202 @@
+"""What a study returns: records, seen as tidy tables."""
+
+from __future__ import annotations
+
+import dataclasses
+import statistics
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from repro.errors import InputError, unknown
+from repro.lazy import pd
+from repro.profiles import DEFAULT_VARIANT
+from repro.runs.record import Record
+from repro.spec import Spec
+
+OOD_MEAN = "ood_mean"
+COLUMNS = ["dataset", "method", "variant", "seed", "eval_set", "metric", "value"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    """One run's record, with the evaluation sets that were asked for."""
+
+    spec: Spec
+    variant: str
+    record: Record
+    evaluations: dict[str, dict[str, Any]]
+    lineage: dict[str, Record]  # its own record and its ancestors', by key
+    profile: str
+    reduced: str = ""  # how the protocol falls short of the paper's
+    computed: bool = False  # just now, rather than found on record
+    unavailable: tuple[str, ...] = ()
+
+    @property
+    def dataset(self) -> str:
+        return self.spec.data.name
+
+    @property
+    def seed(self) -> int:
+        return self.spec.seed
+
+    @property
+    def run(self) -> str:
+        """`method`, or `method/variant`."""
+        suffix = "" if self.variant == DEFAULT_VARIANT else f"/{self.variant}"
+        return self.spec.method.name + suffix
+
+    @property
+    def label(self) -> str:
+        suffix = "" if self.variant == DEFAULT_VARIANT else f" ({self.variant})"
+        leak = " [leak]" if self.record.notes.get("leaks") else ""
+        return self.spec.method.label + suffix + leak
+
+    @cached_property
+    def scores(self) -> dict[str, dict[str, Any]]:
+        """The evaluations, with each identity group of the test set as a set of its own."""
+        groups = self.evaluations.get("test", {}).get("groups", {})
+        return self.evaluations | {name: g for name, g in groups.items() if "metrics" in g}
+
+
+class Results:
+    """Results of several runs. `a + b` joins two, if they were scored on the same data."""
+
+    def __init__(self, results: Iterable[Result] = ()) -> None:
+        merged: dict[tuple[str, str, int], Result] = {}
+        data: dict[str, Result] = {}
+        for result in results:
+            first = data.setdefault(result.dataset, result)
+            if _data_identity(first) != _data_identity(result):
+                raise InputError(
+                    f"Rows from different data never share a table: {first.label} ran on "
+                    f"{first.spec.data.title} ({first.profile}), and {result.label} on "
+                    f"{result.spec.data.title} ({result.profile}). Use one profile for both."
+                )
+            place = result.dataset, result.run, result.seed
+            earlier = merged.get(place)
+            if earlier and earlier.record.key != result.record.key:
+                raise InputError(
+                    f"Two different runs are both called {result.label}. Pass the setting that "
+                    "differs to `run` itself, so that it shows in the variant's name."
+                )
+            if earlier and result.spec.is_stored:
+                evaluations = earlier.evaluations | result.evaluations
+                computed = earlier.computed or result.computed
+                result = dataclasses.replace(result, evaluations=evaluations, computed=computed)
+            merged[place] = result
+        self._results = list(merged.values())
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __add__(self, other: Results) -> Results:
+        return Results([*self, *other])
+
+    def __repr__(self) -> str:
+        return f"<Results: {len(self)} runs of {', '.join(self.runs)}; see .table and .summary()>"
+
+    @property
+    def datasets(self) -> list[str]:
+        return list(dict.fromkeys(result.dataset for result in self))
+
+    @property
+    def runs(self) -> list[str]:
+        return list(dict.fromkeys(result.run for result in self))
+
+    @property
+    def first(self) -> Result:
+        if not self._results:
+            raise InputError("These results hold no runs.")
+        return self._results[0]
+
+    def select(self, *runs: str, dataset: str | None = None) -> Results:
+        """Some of the runs (`la`, `la/diag`), in the order given, on one data set or on all."""
+        chosen = [result for run in runs or self.runs for result in self if result.run == run]
+        return Results(result for result in chosen if dataset in (None, result.dataset))
+
+    def by_dataset(self) -> list[Results]:
+        return [Results(r for r in self if r.dataset == dataset) for dataset in self.datasets]
+
+    def by_run(self) -> list[Results]:
+        """One `Results` for each data set and run, holding its seeds."""
+        return [part.select(run) for part in self.by_dataset() for run in part.runs]
+
+    def ood_sets(self, dataset: str) -> list[str]:
+        """What `ood_mean` averages: the profile's OOD sets that every row has.
+
+        For comments it is one identity: that with the worst validation NLL under MAP.
+        """
+        results = [result for result in self if result.dataset == dataset]
+        if not results[0].spec.data.is_text:
+            return [n for n in results[0].spec.data.ood if all(n in r.scores for r in results)]
+        roots = {k: r for result in results for k, r in result.lineage.items() if not r.parents}
+        losses: dict[str, float] = {}
+        for record in roots.values():
+            for name, group in record.validation.get("groups", {}).items():
+                if "metrics" in group and name in results[0].scores:
+                    losses[name] = losses.get(name, 0) + group["metrics"]["nll"]
+        return [max(losses, key=losses.__getitem__)] if losses else []
+
+    def sets_behind(self, eval_set: str, dataset: str) -> list[str]:
+        return self.ood_sets(dataset) if eval_set == OOD_MEAN else [eval_set]
+
+    def values(
+        self, run: str, metric: str, eval_set: str = OOD_MEAN, dataset: str | None = None
+    ) -> dict[int, float]:
+        """A metric by seed, as fractions. It is empty where the run lacks that set or metric."""
+        if dataset is None and len(self.datasets) > 1:
+            raise InputError(f"Choose a data set: {', '.join(self.datasets)}.")
+        dataset = dataset or self.first.dataset
+        if run not in self.runs:
+            raise unknown("run", run, self.runs)
+        chosen = [result for result in self if (result.run, result.dataset) == (run, dataset)]
+        return mean_over_sets(chosen, metric, self.sets_behind(eval_set, dataset))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row per data set, method, variant, seed, evaluation set and metric."""
+        rows = []
+        for result in self:
+            run = result.dataset, result.spec.method.name, result.variant, result.seed
+            for name, scores in result.scores.items():
+                values = dict(scores["metrics"])
+                if name == "test":
+                    values["fit_seconds"] = result.record.fit_seconds
+                if "predict_seconds" in scores:
+                    values["predict_seconds"] = scores["predict_seconds"]
+                rows += [(*run, name, metric, value) for metric, value in values.items()]
+        return pd.DataFrame(rows, columns=COLUMNS)
+
+    def summary(self) -> pd.DataFrame:
+        """Mean, standard error and number of seeds, per set and for `ood_mean`.
+
+        One seed has no standard error.
+        """
+        table, keys = self.table, [name for name in COLUMNS[:-1] if name != "seed"]
+        parts = [table]
+        for dataset in self.datasets:
+            rows = table[(table.dataset == dataset) & table.eval_set.isin(self.ood_sets(dataset))]
+            rows = rows[rows.metric != "predict_seconds"].assign(eval_set=OOD_MEAN)
+            parts.append(rows.groupby(COLUMNS[:-1], sort=False, as_index=False).value.mean())
+        grouped = pd.concat(parts).groupby(keys, sort=False).value
+        return grouped.agg(mean="mean", stderr="sem", n="count").reset_index()
+
+
+def mean_over_sets(results: Iterable[Result], metric: str, sets: list[str]) -> dict[int, float]:
+    """The unweighted mean over the sets, for each result that has them all."""
+    by_seed = {}
+    for result in results:
+        scores = [result.scores.get(name, {}) for name in sets]
+        values = [each.get("metrics", {}).get(metric, each.get(metric)) for each in scores]
+        if values and None not in values:
+            by_seed[result.seed] = statistics.fmean(values)
+    return by_seed
+
+
+def _data_identity(result: Result) -> tuple[object, ...]:
+    data = result.spec.data
+    return data.fit_identity, data.test.identity, data.ood_rows

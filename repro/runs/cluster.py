@@ -1,0 +1,90 @@
+"""Run tasks on Dask. Workers exchange nothing but the store, so they need a shared folder."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from repro.errors import InputError, ReproError, StoreError
+from repro.lazy import torch
+from repro.progress import warn
+from repro.runs.execute import execute
+from repro.runs.plan import Task
+from repro.runs.store import Store
+
+if TYPE_CHECKING:
+    from repro.runs.runner import Resources
+
+CONNECT_SECONDS = 15
+
+
+@contextlib.contextmanager
+def _client(resources: Resources) -> Iterator[Any]:
+    from distributed import Client, LocalCluster
+
+    with contextlib.ExitStack() as stack:
+        target = resources.scheduler or stack.enter_context(
+            LocalCluster(
+                n_workers=resources.workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+                env={"REPRO_PROGRESS": "0"},
+            )
+        )
+        try:
+            client = Client(target, timeout=CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {target}. Start one with `dask scheduler`, and "
+                "give the address that it prints, like tcp://HOST:8786."
+            ) from error
+        yield stack.enter_context(client)
+
+
+def _work(task: Task, store: Store, resources: Resources, marker: Path, *parents: object) -> None:
+    """`parents` only makes Dask wait for them."""
+    from distributed import get_worker
+
+    if not marker.exists():
+        raise StoreError(f"A worker cannot see {store.root}. Put REPRO_STORE on a shared disk.")
+    device, number = resources.device, get_worker().name
+    if device in ("auto", "cuda") and isinstance(number, int) and torch.cuda.device_count() > 1:
+        device = f"cuda:{number % torch.cuda.device_count()}"
+    execute(task, store, device, resources.threads_per_run)
+
+
+def run_on_dask(tasks: list[Task], store: Store, resources: Resources) -> dict[str, str]:
+    """Returns the failures by key. A task whose worker dies resumes on another."""
+    from distributed import KilledWorker, as_completed
+
+    failures: dict[str, str] = {}
+    with store.writing():
+        proof_of_sharing = tempfile.TemporaryDirectory(dir=store.root)
+    with proof_of_sharing as marker, _client(resources) as client:
+        if not client.nthreads():
+            warn("The scheduler has no workers yet. Waiting for one to join.")
+        futures: dict[str, Any] = {}
+        for order, task in enumerate(tasks):
+            parents = [futures[parent.key] for parent in task.spec.parents if parent.key in futures]
+            futures[task.spec.key] = client.submit(
+                _work,
+                *(task, store, resources, Path(marker), *parents),
+                key=f"{task.spec.key}-{os.urandom(4).hex()}",
+                priority=-order,
+            )
+        specs = {futures[task.spec.key]: task.spec for task in tasks}
+        for number, future in enumerate(as_completed(list(specs)), 1):
+            try:
+                future.result()
+                warn(f"[{number}/{len(tasks)}] {specs[future]}")
+            except (ReproError, KilledWorker) as error:
+                failures[specs[future].key] = str(error)
+    return failures

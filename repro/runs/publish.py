@@ -1,0 +1,43 @@
+"""Copy a study's records into the folder that ships with the package."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+
+from repro.files import write_atomically
+from repro.runs.plan import Request
+from repro.runs.record import Record
+from repro.runs.store import RECORD, Store
+
+MAX_SHIPPED_BYTES = 2**20
+
+
+def publish(requests: list[Request], store: Store, target: Path) -> int:
+    """Write every recorded run that the requests rest on, and return how many there are.
+
+    MAP weights go along, so that post-hoc methods can run on the real networks. Where they are
+    too large, their validation and test logits do.
+    """
+    known: dict[str, Record | None] = {}
+    specs = {spec.key: spec for request in requests for spec in request.spec.lineage()}
+    count = 0
+    for key, spec in specs.items():
+        if (record := store.find(spec, known)) is None:
+            continue
+        paths = []
+        if spec.method.name == "map":
+            weights = store.weights(spec, record)
+            if weights and weights.stat().st_size <= MAX_SHIPPED_BYTES:
+                paths = [weights]
+            else:
+                names = [
+                    f"logits-{part.identity}" for part in (spec.data.validation, spec.data.test)
+                ]
+                paths = [path for name in names for path in store.files(spec, record, name)]
+        files = {path.name: path.read_bytes() for path in paths if path.exists()}
+        shutil.rmtree(target / "runs" / key, ignore_errors=True)
+        for name, content in {**files, RECORD: record.to_bytes()}.items():
+            write_atomically(target / "runs" / key / name, content)
+        count += 1
+    return count

@@ -1,0 +1,47 @@
+"""Compute published records again, and set the new numbers beside them."""
+
+from __future__ import annotations
+
+import dataclasses
+import tempfile
+from pathlib import Path
+
+from repro.errors import InputError
+from repro.lazy import pd
+from repro.results import COLUMNS
+from repro.runs.plan import Request, plan
+from repro.runs.runner import carry_out
+from repro.runs.store import Store
+from repro.study import Study
+
+# Scoring the same weights differs only by rounding and by Monte Carlo noise. Training on other
+# hardware or threads makes another network, which differs as much as another seed does.
+TOLERANCES = {"weights": 0.005, "nothing": 0.08}
+
+
+def verify(study: Study, requests: list[Request], start: str) -> pd.DataFrame:
+    """Each metric as published and as recomputed. The user's own store plays no part."""
+    with tempfile.TemporaryDirectory() as folder:
+        published = Store(Path(folder, "empty"), study.store.published)
+        fresh = Store(Path(folder, "fresh"), published=None)
+        for request in requests:
+            if published.find(request.spec) is None:
+                raise InputError(
+                    f"{request.spec} is not published. Use the published profile and its seeds."
+                )
+            if start == "weights":
+                _copy_networks(request, published, fresh)
+        carry_out(plan(requests, fresh), fresh, study.resources)
+        before, after = (study.recorded(requests, store).table for store in (published, fresh))
+    table = before.merge(after, on=COLUMNS[:-1], suffixes=("_published", "_recomputed"))
+    table = table[~table.metric.str.endswith("_seconds")]
+    return table.assign(difference=table.value_recomputed - table.value_published)
+
+
+def _copy_networks(request: Request, published: Store, fresh: Store) -> None:
+    for spec in request.spec.lineage():
+        record = published.find(spec)
+        if record and not spec.parents:
+            if (weights := published.weights(spec, record)) is None:
+                raise InputError(f"The weights of {spec} are not shipped. Use --from nothing.")
+            fresh.save(spec, dataclasses.replace(record, evaluations={}), weights.read_bytes())

@@ -1,0 +1,212 @@
+"""The front door: ask for results, and get them from the store or by computing them."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from repro.data.catalog import DATASETS, DataSpec, EvalSet
+from repro.errors import InputError, unknown
+from repro.methods import Method
+from repro.profiles import DEFAULT_VARIANT, load_profile, parse_seeds
+from repro.profiles.resolve import Resolver, flatten, parse_overrides
+from repro.results import Result, Results
+from repro.runs.plan import Request, Task, plan
+from repro.runs.record import Record
+from repro.runs.runner import Resources, carry_out
+from repro.runs.store import Store
+from repro.settings import Count, as_list, coerce
+
+DEFAULT_PROFILE = "published"
+PARAMETERS = (
+    *("profile", "seeds", "datasets", "device"),
+    *("workers", "scheduler", "recompute", "overrides"),
+)
+
+
+class Study:
+    """A profile with seeds, overrides and a place to compute: what a notebook's parameters say."""
+
+    def __init__(
+        self,
+        profile: str | Path | None = None,
+        seeds: object = None,
+        datasets: object = None,
+        device: str = "auto",
+        workers: int = 1,
+        scheduler: str | None = None,
+        recompute: bool = False,
+        overrides: Mapping[str, Any] | str | None = None,
+        threads: int | None = None,
+        store: Store | None = None,
+    ) -> None:
+        self.profile = load_profile(profile or DEFAULT_PROFILE)
+        self.seeds = self.profile.seeds if seeds is None else parse_seeds(seeds)
+        names = as_list(self.profile.datasets if datasets is None else datasets)
+        self.datasets = tuple(dict.fromkeys(str(name).lower() for name in names))
+        if not self.datasets:
+            raise InputError(f"Name at least one data set: {', '.join(self.profile.datasets)}.")
+        self.overrides = parse_overrides(overrides)
+        self._resolvers = {n: Resolver(self.profile, n, self.overrides) for n in self.datasets}
+        self.resources = Resources(device, workers, scheduler, threads)
+        self.recompute: bool = coerce("recompute", recompute, bool)
+        self.store = store or Store()
+        self._computed: set[str] = set()
+
+    @classmethod
+    def from_parameters(cls, notebook: Mapping[str, Any]) -> Study:
+        """The study that a notebook's `globals()` describe. papermill only warns of a misspelt
+        parameter, so this reads the cell that it injected, and refuses one."""
+        injected = [cell for cell in notebook.get("In", []) if cell.startswith("# Parameters\n")]
+        for name in re.findall(r"^(\S+) = ", injected[-1] if injected else "", re.MULTILINE):
+            if name not in PARAMETERS:
+                raise unknown("notebook parameter", name, PARAMETERS)
+        return cls(**{name: notebook[name] for name in PARAMETERS if name in notebook})
+
+    def run(
+        self,
+        method: str | type[Method],
+        dataset: str | None = None,
+        variant: str = DEFAULT_VARIANT,
+        eval_sets: Iterable[str | EvalSet] | str | EvalSet = (),
+        **settings: Any,
+    ) -> Results:
+        """One method on the study's seeds, on its first data set unless another is named."""
+        name = method if isinstance(method, str) else method.name
+        run = name if variant == DEFAULT_VARIANT else f"{name}/{variant}"
+        dataset = (dataset or self.datasets[0]).lower()
+        return self.fulfil(
+            self.requests_for(dataset, run, self.seeds, as_list(eval_sets), settings)
+        )
+
+    def experiment(self, *names: str, dataset: str | None = None) -> Results:
+        """The profile's experiments of these names, on every data set that has them."""
+        return self.fulfil(self.requests(*names, dataset=dataset))
+
+    def requests(self, *names: str, dataset: str | None = None) -> list[Request]:
+        """What the experiments (all, if none is named) ask for, one seed after another."""
+        tables = [self.profile.tables, load_profile("paper").tables]
+        known = {n for t in tables for d in DATASETS for n in t.get(d, {}).get("experiments", {})}
+        for name in set(names) - known:
+            raise unknown("experiment", name, known)
+        ranked: list[tuple[int, Request]] = []
+        for each in [name for name in self.datasets if dataset in (None, name)]:
+            experiments = self.profile.experiments(each)
+            for experiment in (experiments[n] for n in names or experiments if n in experiments):
+                extra = as_list(experiment.get("eval_sets", []))
+                for run in map(str, as_list(experiment["runs"])):
+                    seeds = self.seeds[: self._seed_limit(each, run)]
+                    ranked += enumerate(self.requests_for(each, run, seeds, extra, {}))
+        return [request for _, request in sorted(ranked, key=lambda pair: pair[0])]
+
+    def plan(self, requests: list[Request], store: Store | None = None) -> list[Task]:
+        """What has to be computed to meet the requests."""
+        forced = {spec.key for r in requests for spec in r.spec.lineage() if self.recompute}
+        return plan(requests, store or self.store, forced - self._computed)
+
+    def fulfil(self, requests: list[Request]) -> Results:
+        """Compute what is not on record, and return everything that was asked for."""
+        with tempfile.TemporaryDirectory() as scratch:
+            store = Store(self.store.root, self.store.published, Path(scratch))
+            tasks = self.plan(requests, store)
+            carry_out(tasks, store, self.resources)
+            self._computed |= {task.spec.key for task in tasks if task.fits}
+            return self.recorded(requests, store)
+
+    def recorded(self, requests: list[Request], store: Store | None = None) -> Results:
+        """The requested runs that are on record. Nothing is computed."""
+        store, results = store or self.store, []
+        known: dict[str, Record | None] = {}
+        for spec, variant, eval_sets in requests:
+            if record := store.find(spec, known):
+                found = {
+                    p.name: record.evaluations.get(spec.data.evaluation_id(p)) for p in eval_sets
+                }
+                results.append(
+                    Result(
+                        spec,
+                        variant,
+                        record,
+                        evaluations={name: scores for name, scores in found.items() if scores},
+                        lineage={s.key: r for s in spec.lineage() if (r := known[s.key])},
+                        profile=self.profile.name,
+                        reduced=self.reduction(spec.data.name),
+                        computed=spec.key in self._computed,
+                        unavailable=tuple(name for name, scores in found.items() if not scores),
+                    )
+                )
+        return Results(results)
+
+    def data(self, dataset: str) -> DataSpec:
+        return self._resolver(dataset).data
+
+    def reduction(self, dataset: str) -> str:
+        """How this study departs from the paper's protocol on a data set; empty if it does not."""
+        changes = ", ".join(f"{s.target}.{s.name} = {s.value}" for s in flatten(self.overrides))
+        stated = str(self.profile.section(dataset).get("reduced", ""))
+        own_file = "" if self.profile.is_built_in else f"the settings of {self.profile.name}"
+        return "; ".join(filter(None, [stated, own_file, changes and f"overrides {changes}"]))
+
+    def or_published(self, dataset: str) -> Study:
+        """This study if it has the data set, or else the published one, to show its records."""
+        if dataset in self.datasets:
+            return self
+        return Study(DEFAULT_PROFILE, datasets=dataset, store=self.store)
+
+    def _resolver(self, dataset: str) -> Resolver:
+        return self._resolvers.get(dataset) or Resolver(self.profile, dataset, self.overrides)
+
+    def _seed_limit(self, dataset: str, run: str) -> int | None:
+        limits = self.profile.section(dataset).get("seed_limits", {})
+        matching = [limit for pattern, limit in limits.items() if fnmatch(run, pattern)]
+        return min((coerce("A seed limit", limit, Count) for limit in matching), default=None)
+
+    def requests_for(
+        self,
+        dataset: str,
+        run: str,
+        seeds: tuple[int, ...],
+        extra: list[Any],
+        settings: dict[str, Any],
+    ) -> list[Request]:
+        """One run (`method` or `method/variant`), on the profile's sets and some extra ones."""
+        method, _, variant = run.partition("/")
+        specs = self._resolver(dataset).specs(method, variant or DEFAULT_VARIANT, seeds, settings)
+        data = specs[0].data
+        parts = tuple(data.eval_set(part) for part in ("test", *data.ood, *extra))
+        changes = [
+            f"{s.target}.{s.name}={s.value}".lstrip(".") for s in sorted(flatten(settings), key=str)
+        ]
+        name = ";".join(filter(None, [variant, *changes])) or DEFAULT_VARIANT
+        return [Request(spec, name, parts) for spec in specs]
+
+
+def run(
+    method: str | type[Method],
+    dataset: str = "mnist",
+    profile: str | Path | None = None,
+    seeds: object = None,
+    *,
+    variant: str = DEFAULT_VARIANT,
+    eval_sets: Iterable[str | EvalSet] | str | EvalSet = (),
+    device: str = "auto",
+    workers: int = 1,
+    scheduler: str | None = None,
+    threads: int | None = None,
+    recompute: bool = False,
+    overrides: Mapping[str, Any] | str | None = None,
+    **settings: Any,
+) -> Results:
+    """Results of one method: from the store where they are on record, computed where not.
+
+    With no settings, this is the method's Table 1 variant on the profile's seeds. A setting that
+    the method lacks goes to the run it builds on, so `run("la", epochs=3)` shortens its MAP run.
+    """
+    study = Study(
+        profile, seeds, dataset, device, workers, scheduler, recompute, overrides, threads
+    )
+    return study.run(method, dataset, variant, eval_sets, **settings)

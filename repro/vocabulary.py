@@ -1,0 +1,55 @@
+"""How runs, sets and metrics are named and scaled for a reader."""
+
+from repro.methods import REGISTRY
+from repro.results import OOD_MEAN
+
+_METRICS = {
+    "nll": "NLL",
+    "ece": "ECE",
+    "ece_as_released": "ECE as released",
+    "brier": "Brier",
+    "auroc": "AUROC",
+    "fpr95": "FPR95",
+}
+_SETS = {
+    "test": "test",
+    OOD_MEAN: "OOD",
+    "emnist": "EMNIST letters",
+    "emnist_upright": "upright EMNIST letters",
+    "emnist_digits": "EMNIST digits",
+    "fmnist": "Fashion-MNIST",
+    "kmnist": "KMNIST",
+    "svhn": "SVHN",
+    "svhn_recrop": "SVHN (re-cropped)",
+    "cifar100": "CIFAR-100",
+    "lsun": "LSUN",
+}
+
+
+def is_percentage(metric: str) -> bool:
+    return metric not in ("nll", "brier")
+
+
+def in_units(fraction: float, metric: str) -> float:
+    """Per cent, as in the paper, for all but NLL and the Brier score."""
+    return fraction * 100 if is_percentage(metric) else fraction
+
+
+def default_set(metric: str) -> str:
+    return OOD_MEAN if metric in ("confidence", "auroc", "fpr95") else "test"
+
+
+def set_name(eval_set: str) -> str:
+    plain = eval_set.removesuffix("_trainnorm")
+    return _SETS.get(plain, plain) + (", training normalisation," if plain != eval_set else "")
+
+
+def metric_name(metric: str, eval_set: str = "", unit: bool = False) -> str:
+    name = f"{set_name(eval_set)} {_METRICS.get(metric, metric)}".strip()
+    return name + (" (%)" if unit and is_percentage(metric) else "")
+
+
+def run_label(run: str) -> str:
+    method, _, variant = run.partition("/")
+    label = REGISTRY[method].label if method in REGISTRY else method
+    return f"{label} ({variant})" if variant else label
