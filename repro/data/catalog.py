@@ -72,6 +72,7 @@ _OOD_SOURCES: dict[tuple[str, str], dict[str, tuple[str, Normalisation]]] = {
     },
 }
 TRAINING_NORMALISATION = "_trainnorm"
+HELD_OUT_COMMENTS = 10_000  # the subset is one file, cut by text_id: training rows follow these
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,10 @@ class DataSpec:
                     f"{part.source.name} has {part.source.rows:,} rows, and the data settings ask "
                     f"for {part.stop:,}. Lower train_rows, validation_rows or test_rows."
                 )
+        if self.source == "five_groups" and self.test.stop > self.train.start:  # type: ignore[operator]
+            raise InputError(
+                f"Validation and test rows must number {HELD_OUT_COMMENTS:,} or fewer together."
+            )
         for name in self.ood:
             self.eval_set(name)
 
@@ -132,19 +137,19 @@ class DataSpec:
 
     @cached_property
     def train(self) -> EvalSet:
+        start = HELD_OUT_COMMENTS if self.source == "five_groups" else 0
         return EvalSet(
             "train",
             SOURCES[_ID_SOURCES[self.name, self.source][0]],
             "train",
-            stop=self.train_rows,
+            start=start,
+            stop=start + self.train_rows,
             normalisation=CIFAR10 if self.name == "cifar10" else UNIT,
             max_tokens=self.max_tokens if self.is_text else 0,
         )
 
     def _held_out(self, role: Literal["validation", "test"], start: int, rows: int) -> EvalSet:
-        if self.source == "five_groups":  # one file, cut by text_id: training rows come first
-            start += self.train_rows
-        elif self.is_text:  # the official splits are separate
+        if self.is_text and self.source == "official":  # its two splits are separate
             start = 0
         source = SOURCES[_ID_SOURCES[self.name, self.source][1]]
         return replace(

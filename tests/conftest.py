@@ -1,0 +1,160 @@
+"""Every test gets an empty store and cache. Made-up rows stand in for files, never for results."""
+
+import dataclasses
+import os
+import string
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import settings
+
+import repro
+from repro.data import download
+from repro.data.comments import IDENTITIES
+from repro.data.sources import SOURCES
+from repro.methods import REGISTRY
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+os.environ |= {"OMP_NUM_THREADS": "1", "REPRO_PROGRESS": "0"}
+
+GPU = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
+
+TINY_PROFILE = """
+extends = "quick"
+seeds = [1]
+[mnist.data]
+train_rows = 256
+validation_rows = 64
+test_rows = 96
+ood_rows = 48
+[mnist.all]
+epochs = 2
+[mnist.map]
+epochs = 2
+batch_size = 32
+[mnist.vb]
+epochs = 2
+samples = 2
+[mnist.csghmc]
+epochs = 3
+[mnist.swa]
+epochs = 2
+snapshots = 6
+batch_size = 64
+[mnist.swag]
+samples = 3
+[mnist.mc_dropout]
+n_mc = 3
+[mnist.subspace_la]
+rank = 2
+"""
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "gpu" in item.keywords and GPU is None:
+            item.add_marker(pytest.mark.skip(reason="no GPU"))
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("REPRO_STORE", str(tmp_path / "store"))
+    monkeypatch.setenv("REPRO_DATA", str(tmp_path / "data"))
+    (tmp_path / "data").mkdir()
+    registered = dict(REGISTRY)
+    yield
+    REGISTRY.clear()
+    REGISTRY.update(registered)
+
+
+@pytest.fixture(autouse=True)
+def no_downloads(request, monkeypatch):
+    """Only a test with its own server may download anything."""
+
+    def refuse(source, scratch):
+        raise OSError("tests have no network")
+
+    if "server" not in request.fixturenames:
+        monkeypatch.setattr(download, "_from_torchvision", refuse)
+        monkeypatch.setattr(download, "_from_wilds", refuse)
+
+
+@pytest.fixture
+def gpu():
+    return GPU
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    """A profile file: a few hundred of the bundled digits, and a few steps."""
+    path = tmp_path / "tiny.toml"
+    path.write_text(TINY_PROFILE)
+    return path
+
+
+@pytest.fixture
+def study(tiny):
+    return repro.Study(tiny, device="cpu")
+
+
+@pytest.fixture
+def declare(monkeypatch):
+    """Declare a source to have fewer rows, and another fingerprint, than the real one."""
+
+    def declare(name, rows, fingerprint=""):
+        changed = dataclasses.replace(SOURCES[name], rows=rows, fingerprint=fingerprint)
+        monkeypatch.setitem(SOURCES, name, changed)
+        return changed
+
+    return declare
+
+
+@pytest.fixture
+def made_up_images(tmp_path, declare):
+    random = np.random.default_rng(0)
+    for name, source in list(SOURCES.items()):
+        if source.shape and not name.startswith("sample"):
+            rows = 96 if source.labelled else 8
+            images = random.integers(0, 256, (rows, *source.shape), dtype=np.uint8)
+            np.savez(tmp_path / "data" / name, images=images, labels=random.integers(0, 10, rows))
+            declare(name, rows)
+
+
+@pytest.fixture
+def tiny_distilbert(tmp_path, monkeypatch):
+    from transformers import DistilBertConfig, DistilBertModel, DistilBertTokenizer
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "kind", "rude", *string.ascii_lowercase]
+    folder = tmp_path / "distilbert"
+    DistilBertTokenizer(vocab={word: n for n, word in enumerate(words)}).save_pretrained(folder)
+    torch.manual_seed(0)
+    config = DistilBertConfig(vocab_size=len(words), dim=16, hidden_dim=16, n_heads=2, n_layers=6)
+    DistilBertModel(config).save_pretrained(folder)
+    monkeypatch.setenv("REPRO_DISTILBERT", str(folder))
+
+
+@pytest.fixture
+def made_up_comments(tmp_path, declare, tiny_distilbert):
+    """A small table in WILDS' layout. No comment mentions `other_religions`."""
+    random, rows = np.random.default_rng(0), 240
+    toxicity = random.choice([0.0, 0.2, 0.5, 0.9], rows)
+    texts = [
+        " ".join(["rude" if score >= 0.5 else "kind", *random.choice(list("abcdefgh"), 4 + n % 9)])
+        for n, score in enumerate(toxicity)
+    ]
+    texts[:6] = ["", None, "a " * 50_000, "コメント 😀 تعليق", "line\nbreak", "[PAD] [PAD]"]
+    table = pd.DataFrame({"comment_text": texts, "toxicity": toxicity})
+    table["split"] = ["train", "val", "test"] * (rows // 3)
+    auxiliary = "identity_any severe_toxicity obscene threat insult identity_attack sexual_explicit"
+    for column in (*IDENTITIES, *auxiliary.split()):
+        table[column] = random.choice([0.0, 0.3, 0.5, 1.0], rows) * (column != "other_religions")
+    (tmp_path / "data" / "civilcomments_v1.0").mkdir()
+    table.to_csv(tmp_path / "data" / "civilcomments_v1.0" / "all_data_with_identities.csv")
+    declare("civilcomments", rows)
+    return table
