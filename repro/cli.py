@@ -97,7 +97,7 @@ def build_parser() -> argparse.ArgumentParser:
         command(name, summary, False)("folder")
 
     add = command("benchmark", "time the fast paths against plain code, or each method", False)
-    add("suite", nargs="?", default="speed", choices=("speed", "costs"))
+    add("suite", nargs="?", default="speed", choices=("speed", "costs", "julia"))
     add("--only", action="append", default=[], metavar="NAME", help="one row or data set")
     add("--repeats", default=3)
     add("--save", metavar="FILE", help="write the record, or add to it")

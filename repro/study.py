@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from repro.data.catalog import DATASETS, DataSpec, EvalSet
+from repro.data.load import whereabouts
 from repro.errors import InputError, unknown
 from repro.methods import Method
 from repro.profiles import DEFAULT_VARIANT, load_profile, parse_seeds
@@ -22,6 +24,7 @@ from repro.runs.store import Store
 from repro.settings import Count, as_list, coerce
 
 DEFAULT_PROFILE = "published"
+BUILD_STARTED = "REPRO_BUILD_STARTED"
 PARAMETERS = (
     *("profile", "seeds", "datasets", "device"),
     *("workers", "scheduler", "recompute", "overrides"),
@@ -105,8 +108,10 @@ class Study:
 
     def plan(self, requests: list[Request], store: Store | None = None) -> list[Task]:
         """What has to be computed to meet the requests."""
-        forced = {spec.key for r in requests for spec in r.spec.lineage() if self.recompute}
-        return plan(requests, store or self.store, forced - self._computed)
+        store = store or self.store
+        specs = [spec for r in requests for spec in r.spec.lineage() if self.recompute]
+        forced = {spec.key for spec in specs if not self._is_fresh(store.find(spec))}
+        return plan(requests, store, forced)
 
     def fulfil(self, requests: list[Request]) -> Results:
         """Compute what is not on record, and return everything that was asked for."""
@@ -135,7 +140,7 @@ class Study:
                         lineage={s.key: r for s in spec.lineage() if (r := known[s.key])},
                         profile=self.profile.name,
                         reduced=self.reduction(spec.data.name),
-                        computed=spec.key in self._computed,
+                        computed=self._is_fresh(record),
                         unavailable=tuple(name for name, scores in found.items() if not scores),
                     )
                 )
@@ -156,6 +161,29 @@ class Study:
         if dataset in self.datasets:
             return self
         return Study(DEFAULT_PROFILE, datasets=dataset, store=self.store)
+
+    def or_quick(self, dataset: str = "mnist") -> Study:
+        """This study if its data is on this machine, or else one on the bundled sample."""
+        if dataset in self.datasets:
+            data = self.data(dataset)
+            parts = [data.train, *map(data.eval_set, ("test", *data.ood))]
+            if all(whereabouts(part.source) or data.is_optional(part) for part in parts):
+                return self
+        return self.on_sample()
+
+    def on_sample(self) -> Study:
+        """The quick profile, with this study's seeds if they were chosen by the user."""
+        if self.profile.name == "quick":
+            return self
+        seeds = None if self.seeds == self.profile.seeds else self.seeds
+        return Study("quick", seeds, device=self.resources.device, store=self.store)
+
+    def _is_fresh(self, record: Record | None) -> bool:
+        """Computed by this study, or by an earlier chapter of the book that is being built."""
+        if record is None:
+            return False
+        build_started = os.environ.get(BUILD_STARTED, "")
+        return record.key in self._computed or "" < build_started <= record.provenance["date"]
 
     def _resolver(self, dataset: str) -> Resolver:
         return self._resolvers.get(dataset) or Resolver(self.profile, dataset, self.overrides)

@@ -35,6 +35,12 @@ def in_units(fraction: float, metric: str) -> float:
     return fraction * 100 if is_percentage(metric) else fraction
 
 
+def decimals(metric: str) -> int:
+    return (
+        2 if metric in ("accuracy", "ece", "ece_as_released") else 1 if is_percentage(metric) else 3
+    )
+
+
 def default_set(metric: str) -> str:
     return OOD_MEAN if metric in ("confidence", "auroc", "fpr95") else "test"
 

@@ -40,7 +40,7 @@ class Run:
         self.memo: dict[str, Any] = {}  # objects worth keeping from one prediction to the next
         self.is_fitted = False
         self._state: State | None = None
-        self._outputs: State = {}
+        self.outputs: State = {}
 
     @property
     def parent(self) -> Run:
@@ -84,7 +84,7 @@ class Run:
                 f"{self.spec.method.name}.fit must return a dict of tensors or numbers. "
                 "For a network, return repro.network_state(network)."
             ) from None
-        self._state, self._outputs, self.is_fitted = self._on_device(tensors), {}, True
+        self._state, self.outputs, self.is_fitted = self._on_device(tensors), {}, True
         return self
 
     def predict(self, split: Split) -> torch.Tensor:
@@ -141,9 +141,9 @@ class Run:
     ) -> torch.Tensor:
         """`compute()`, once for each kind of output and split. The caller gets its own copy."""
         name = f"{kind}-{split.description.identity}"
-        if name not in self._outputs:
-            self._outputs |= self._on_device({name: self.fetch_or_compute(name, compute)})
-        return self._outputs[name].clone()
+        if name not in self.outputs:
+            self.outputs |= self._on_device({name: self.fetch_or_compute(name, compute)})
+        return self.outputs[name].clone()
 
     def fetch_or_compute(self, name: str, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
         return compute()

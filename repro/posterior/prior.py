@@ -8,12 +8,12 @@ from repro.errors import RunError
 from repro.lazy import np, torch
 
 ADAM_STEPS, ADAM_LR = 100, 0.1  # laplace-torch's defaults, and the paper's
+GRID_EXPONENTS = (-4, 4)  # laplace-torch's range
 CONVERGED_WITHIN = 0.05
 
 
 def grid(size: int) -> torch.Tensor:
-    """laplace-torch's range: 1e-4 to 1e4."""
-    return torch.logspace(-4, 4, size, dtype=torch.float64)
+    return torch.logspace(*GRID_EXPONENTS, size, dtype=torch.float64)
 
 
 def by_marginal_likelihood(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from typing import Any
 
 from repro.lazy import torch
@@ -34,12 +35,14 @@ def head_alone(head: torch.nn.Linear, like: torch.Tensor) -> torch.nn.Module:
 
 
 def tune_with_library(posterior: Any, tuning: str, link: str, validation: Any, size: int) -> float:
-    posterior.optimize_prior_precision(
-        pred_type="glm",
-        method="marglik" if tuning == "marglik" else "gridsearch",
-        prior_structure="scalar",
-        val_loader=validation,
-        link_approx=link,
-        grid_size=size,
-    )
+    search = {
+        "method": "gridsearch",
+        "val_loader": validation,
+        "link_approx": link,
+        "grid_size": size,
+    }
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "By default `link_approx`")  # it warns whatever is given
+        options = search if tuning == "grid" else {"method": "marglik"}
+        posterior.optimize_prior_precision("glm", prior_structure="scalar", **options)
     return float(posterior.prior_precision)

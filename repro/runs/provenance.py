@@ -46,9 +46,13 @@ def hardware(device: torch.device) -> str:
     return f"{name} ({torch.backends.cpu.get_cpu_capability() if device.type == 'cpu' else 'MPS'})"
 
 
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
 def provenance(device: torch.device) -> dict[str, Any]:
     return {
-        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "date": now(),
         "commit": _commit(),
         "device": device.type,
         "hardware": hardware(device),

@@ -52,7 +52,9 @@ def test_a_graph_takes_the_steps_that_eager_code_takes(study, method, optimiser,
 
 
 @needs_cuda
-@pytest.mark.parametrize(("method", "optimiser"), [("map", "adam"), ("map", "sghmc"), ("vb", "adam")])
+@pytest.mark.parametrize(
+    ("method", "optimiser"), [("map", "adam"), ("map", "sghmc"), ("vb", "adam")]
+)
 def test_a_step_never_waits_for_the_device(study, method, optimiser):
     step = fresh_step(study, method, optimiser, graphed=False, model="wrn-10-1")
     (rows,) = step.split.in_order(256)

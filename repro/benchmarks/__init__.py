@@ -1,0 +1,43 @@
+"""Measurements of this code on one machine: speed, each method's cost, and agreement with Julia."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from repro.errors import InputError, unknown
+from repro.files import PUBLISHED, write_atomically
+from repro.progress import warn
+from repro.runs.record import FORMAT, plain, read_json, to_json
+
+
+def published_benchmark(suite: str) -> dict[str, Any]:
+    path = PUBLISHED / "benchmarks" / f"{suite}.json"
+    return read_json(path) if path.exists() else {}
+
+
+def run_suite(suite: str, only: list[str], repeats: int, save: Path | None) -> str:
+    """Measure a suite's rows one after another, and return them as a table."""
+    from repro.benchmarks.display import as_text
+    from repro.runs.provenance import provenance
+    from repro.training.device import resolve_device
+
+    rows = import_module(f"repro.benchmarks.{suite}").ROWS
+    for name in set(only) - set(rows):
+        raise unknown(f"row of the {suite} benchmark", name, rows)
+    machine = provenance(resolve_device("cpu")) | {"cores": os.cpu_count()}
+    try:
+        earlier = read_json(save) if save and save.exists() else {"rows": {}, "provenance": machine}
+        is_same_machine = earlier["provenance"]["hardware"] == machine["hardware"]
+    except (ValueError, TypeError, KeyError):
+        raise InputError(f"{save} is not a benchmark record. Choose another file.") from None
+    record = {"provenance": machine, "rows": earlier["rows"] if is_same_machine else {}}
+    for name in only or rows:
+        warn(f"Measuring {name} ...")
+        if (row := rows[name](repeats)) is not None:
+            record["rows"][name] = plain(row, 5)
+        if save:
+            write_atomically(save, to_json({"format": FORMAT, **record}))
+    return as_text(suite, record)

@@ -1,0 +1,84 @@
+"""Benchmark records as rows of a table."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+from repro.data.catalog import DATASETS
+from repro.report.export import Table
+from repro.vocabulary import run_label
+
+Rows = tuple[list[str], list[list[object]]]
+
+
+def machine(record: dict[str, Any]) -> str:
+    if not record:
+        return "No benchmark is on record."
+    facts = record["provenance"]
+    return f"Measured on {facts['cores']} cores of {facts['hardware']}, torch {facts['versions']['torch']}."
+
+
+def _seconds(values: Sequence[float]) -> str:
+    middle = statistics.median(values)
+    return f"{middle:,.0f}" if middle >= 100 else f"{middle:.3g}"
+
+
+def speed_rows(record: dict[str, Any]) -> Rows:
+    rows: list[list[object]] = []
+    for row in record.get("rows", {}).values():
+        is_limit = "at_most" in row  # ours over the baseline, instead of a speed-up
+        pairs = zip(row["baseline"], row["ours"], strict=True)
+        ratios = [ours / base if is_limit else base / ours for base, ours in pairs]
+        ratio = statistics.median(ratios)
+        met = ratio <= row["at_most"] if is_limit else ratio >= row["target"]
+        rows.append(
+            [
+                *(row["work"], _seconds(row["baseline"]), _seconds(row["ours"])),
+                f"{ratio:.3g}× ({min(ratios):.3g} to {max(ratios):.3g})",
+                f"at most {row['at_most']:g}×" if is_limit else f"{row['target']:g}×",
+                "met" if met else "missed",
+            ]
+        )
+    return ["Work", "Baseline (s)", "Ours (s)", "Ratio: median (range)", "Target", "Outcome"], rows
+
+
+def costs_rows(record: dict[str, Any], runs: Sequence[str] = ()) -> Rows:
+    quantities = ("training", "own_fit", "prediction")
+    rows: list[list[object]] = [
+        [
+            DATASETS[dataset],
+            run_label(run),
+            *(_seconds(costs[run][q]) if q in costs[run] else "" for q in quantities),
+        ]
+        for dataset, costs in record.get("rows", {}).items()
+        for run in runs or costs
+        if run in costs
+    ]
+    return ["Data", "Method", "Training (s)", "Its own fit (s)", "10,000 predictions (s)"], rows
+
+
+def julia_rows(record: dict[str, Any]) -> Rows:
+    rows: list[list[object]] = [
+        [
+            run_label(run),
+            row["data"],
+            *(f"{p:.5g}" for p in row["precisions"]),
+            f"{row['difference']:.1e}",
+        ]
+        for run, row in record.get("rows", {}).items()
+    ]
+    columns = [
+        "Method",
+        "Features",
+        "Prior, Python",
+        "Prior, Julia",
+        "Largest gap in a probability",
+    ]
+    return columns, rows
+
+
+def as_text(suite: str, record: dict[str, Any]) -> str:
+    columns, rows = {"speed": speed_rows, "costs": costs_rows, "julia": julia_rows}[suite](record)
+    return Table(columns, rows, machine(record)).to_markdown()

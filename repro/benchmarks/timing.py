@@ -1,0 +1,55 @@
+"""Stand-in rows and a stopwatch. Times do not depend on the pixels, so no data set is needed."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from repro.data.catalog import DataSpec, EvalSet
+from repro.data.splits import Split
+from repro.lazy import torch
+from repro.methods.run import Run
+from repro.spec import Spec
+from repro.study import Study
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def race(
+    baseline: Callable[[], object], ours: Callable[[], object], repeats: int
+) -> dict[str, Any]:
+    """The two sides take turns, so that a slow spell of the machine hits both."""
+    times = [(seconds(baseline), seconds(ours)) for _ in range(repeats)]
+    return {"baseline": [pair[0] for pair in times], "ours": [pair[1] for pair in times]}
+
+
+def random_split(data: DataSpec, part: EvalSet, rows: int) -> Split:
+    generator = torch.Generator().manual_seed(rows)
+    pixels = torch.randint(256, (rows, *data.image_shape), dtype=torch.uint8, generator=generator)
+    labels = torch.randint(data.classes, (rows,), generator=generator)
+    return Split(part, pixels, labels, data.augments and part.role == "train")
+
+
+def spec_of(dataset: str, run: str, profile: str = "published", **overrides: Any) -> Spec:
+    study = Study(profile, datasets=dataset, overrides=overrides)
+    return study.requests_for(dataset, run, (0,), [], {})[0].spec
+
+
+def unfitted(spec: Spec, parents: list[Run]) -> Run:
+    """A run on random pixels, outside any store."""
+    run, data = Run(spec, torch.device("cpu"), parents), spec.data
+    run.train = random_split(data, data.train, data.train_rows)
+    run.validation = random_split(data, data.validation, data.validation_rows)
+    return run
+
+
+def forget_outputs(run: Run) -> None:
+    """So that the next timing pays for the features and logits that it uses."""
+    run.outputs.clear()
+    for parent in run.parents:
+        forget_outputs(parent)

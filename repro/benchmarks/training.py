@@ -1,0 +1,100 @@
+"""Training speed: several seeds on all cores, our way and the plain way."""
+
+from __future__ import annotations
+
+import functools
+import multiprocessing
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from repro.benchmarks import plain
+from repro.benchmarks.timing import race, seconds, spec_of, unfitted
+from repro.methods.run import Run
+from repro.training.device import has_bfloat16, tuned_for
+
+CPU = torch.device("cpu")
+BATCH = 128
+
+
+@functools.cache
+def _run(dataset: str, name: str, rows: int) -> Run:
+    sizes = {"train_rows": rows, "validation_rows": 1}
+    return unfitted(spec_of(dataset, name, "paper", data=sizes, all={"epochs": 1}), [])
+
+
+def _fit(dataset: str, name: str, rows: int) -> None:
+    with tuned_for(CPU, threads=1):
+        _run(dataset, name, rows).fit()
+
+
+def _profile(work: Callable[[], object]) -> list[tuple[str, float]]:
+    with torch.profiler.profile() as profiler:
+        work()
+    times = {event.key: event.self_cpu_time_total for event in profiler.key_averages()}
+    ranked = sorted(times, key=times.__getitem__, reverse=True)[:8]
+    return [(name, times[name] / sum(times.values())) for name in ranked]
+
+
+def _race_training(
+    job: tuple[str, str, int], seeds: int, plain_epoch: Callable[[Any], None], repeats: int
+) -> dict[str, Any]:
+    """The baseline takes seeds in turn with all threads; we give each worker one thread."""
+    cores, train = torch.get_num_threads(), _run(*job).train
+    loaders = [plain.torchvision_loader(train, BATCH, count) for count in sorted({0, 1, cores})]
+    plain_epoch(loaders[0])  # warm up
+    best = min(loaders, key=lambda loader: seconds(lambda: plain_epoch(loader)))
+    with ProcessPoolExecutor(min(cores, seeds), multiprocessing.get_context("spawn")) as pool:
+
+        def ours() -> None:
+            for future in [pool.submit(_fit, *job) for _ in range(seeds)]:
+                future.result()
+
+        def baseline() -> None:
+            for _ in range(seeds):
+                plain_epoch(best)
+
+        ours()  # neither side is timed while it starts its processes
+        times = race(baseline, ours, repeats)
+    return times | {"loader_workers": best.num_workers, "profile": _profile(lambda: _fit(*job))}
+
+
+def lenet(repeats: int, rows: int = 12_800, seeds: int = 6) -> dict[str, Any]:
+    def plain_epoch(loader: Any) -> None:
+        network = plain.plain_lenet()
+        plain.train_epoch(
+            network, torch.optim.Adam(network.parameters(), weight_decay=5e-4), loader
+        )
+
+    times = _race_training(("mnist", "map", rows), seeds, plain_epoch, repeats)
+    with FlopCounterMode(display=False) as counter:
+        plain.plain_lenet()(torch.zeros(1, 1, 28, 28)).sum().backward()
+    matrix = torch.randn(2048, 2048)
+    peak = 2 * 2048**3 / min(seconds(lambda: matrix @ matrix) for _ in range(8))
+    flops = {"flops": counter.get_total_flops() * rows * seeds, "peak_flops": peak}
+    return {"work": f"LeNet, {seeds} seeds × {rows:,} images", "target": 5, **times, **flops}
+
+
+def wide_resnet(repeats: int, rows: int = 256, seeds: int = 2) -> dict[str, Any]:
+    def plain_epoch(loader: Any) -> None:
+        network = plain.plain_wide_resnet(16, 4, 0.3)
+        optimiser = torch.optim.SGD(
+            network.parameters(), 0.1, 0.9, weight_decay=5e-4, nesterov=True
+        )
+        plain.train_epoch(network, optimiser, loader)
+
+    times = _race_training(("cifar10", "map", rows), seeds, plain_epoch, repeats)
+    target = 3 if has_bfloat16(CPU) else 1.5
+    return {"work": f"WRN-16-4, {seeds} seeds × {rows} images", "target": target, **times}
+
+
+def variational(repeats: int, rows: int = 6_400, seeds: int = 2) -> dict[str, Any]:
+    def plain_epoch(loader: Any) -> None:
+        network = plain.library_flipout(plain.plain_lenet())
+        plain.train_epoch(network, torch.optim.Adam(network.parameters()), loader, tau=10)
+
+    times = _race_training(("mnist", "vb/blog", rows), seeds, plain_epoch, repeats)
+    return {"work": f"VB on LeNet, {seeds} seeds × {rows:,} images", "target": 3, **times}

@@ -1,0 +1,1 @@
+"""Build the book, and hand its sources to others."""

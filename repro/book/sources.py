@@ -1,0 +1,102 @@
+"""The book's sources: find them, copy them, and strip their solutions."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import yaml
+
+from repro.errors import InputError
+from repro.files import PACKAGE, read_text
+
+PARTS = ("_config.yml", "_toc.yml", "book", "notebooks")
+_LEFT_OUT = ("__pycache__", "_build", ".*")
+
+
+def template() -> Path:
+    """The copy that the wheel carries, or the checkout itself."""
+    carried = PACKAGE / "book" / "template"
+    return carried if carried.exists() else PACKAGE.parent
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(
+            f"{path.absolute()} is missing. Go to a book's folder, or make one with `repro init FOLDER`."
+        )
+    try:
+        return dict(yaml.safe_load(read_text(path)) or {})
+    except (yaml.YAMLError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is not a YAML mapping: {error}") from error
+
+
+def read_notebook(path: Path) -> Any:
+    try:
+        return nbformat.reads(read_text(path), as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise InputError(f"{path} is not a notebook: {error}") from error
+
+
+def _names(entry: Any) -> Iterator[str]:
+    if isinstance(entry, dict):
+        yield from (str(entry[key]) for key in ("root", "file") if key in entry)
+        entry = list(entry.values())
+    if isinstance(entry, list):
+        for item in entry:
+            yield from _names(item)
+
+
+def pages(folder: Path) -> list[Path]:
+    """What `_toc.yml` lists, in its order, relative to the folder."""
+    found = []
+    for name in _names(read_yaml(folder / "_toc.yml")):
+        paths = [Path(name + ending) for ending in ("", ".ipynb", ".md", ".rst")]
+        page = next((path for path in paths if (folder / path).is_file()), None)
+        if page is None or page.is_absolute() or ".." in page.parts:
+            raise InputError(
+                f"_toc.yml lists {name}, and there is no such page in {folder.absolute()}."
+            )
+        found.append(page)
+    return found
+
+
+def copy_parts(source: Path, names: list[str], target: Path) -> None:
+    """Contents only, so that copies of a read-only install can be edited."""
+    for path in (source / name for name in names):
+        if any(path.match(pattern) for pattern in _LEFT_OUT):
+            continue
+        target.mkdir(parents=True, exist_ok=True)
+        if path.is_dir():
+            copy_parts(path, [child.name for child in path.iterdir()], target / path.name)
+        else:
+            shutil.copyfile(path, target / path.name)
+
+
+def _require_empty(folder: Path) -> None:
+    if folder.exists() and (
+        folder.is_file() or any(not p.name.startswith(".") for p in folder.iterdir())
+    ):
+        raise InputError(f"{folder} already has files, and none was changed. Name a new folder.")
+
+
+def copy_sources(folder: Path) -> None:
+    _require_empty(folder)
+    copy_parts(template(), list(PARTS), folder)
+
+
+def write_handout(folder: Path) -> None:
+    """From the book in the working directory if there is one, so that a teacher's edits go along."""
+    _require_empty(folder)
+    source = Path() if Path("_toc.yml").exists() else template()
+    notebooks = {p.name: read_notebook(source / p) for p in pages(source) if p.suffix == ".ipynb"}
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, notebook in notebooks.items():
+        notebook.cells = [c for c in notebook.cells if "solution" not in c.metadata.get("tags", [])]
+        for cell in notebook.cells:
+            if cell.cell_type == "code":
+                cell.outputs, cell.execution_count = [], None
+        nbformat.write(notebook, folder / name)

@@ -1,0 +1,72 @@
+"""What things cost: the benchmark records, and the compute behind a study."""
+
+from __future__ import annotations
+
+import statistics
+from collections import defaultdict
+
+from repro.benchmarks import published_benchmark
+from repro.benchmarks.display import costs_rows, machine, speed_rows
+from repro.data.catalog import DATASETS
+from repro.progress import duration
+from repro.report.export import Blocks, Folded, Table, Text
+from repro.report.prose import counted, protocol
+from repro.study import Study
+
+
+def speed_table() -> Table:
+    record = published_benchmark("speed")
+    return Table(*speed_rows(record), machine(record))
+
+
+def cost_table(*runs: str) -> Table:
+    """From the serial benchmark record; a run's own timings mix machines and workers."""
+    record = published_benchmark("costs")
+    note = (
+        "Median seconds, whatever this page's profile: training includes the runs built on, and "
+        f"is scaled up from a short run to the published profile's. {machine(record)}"
+    )
+    return Table(*costs_rows(record, runs), note)
+
+
+def flops_reading() -> Text:
+    row = published_benchmark("speed").get("rows", {}).get("lenet")
+    if not row:
+        return Text([])
+    achieved, peak = row["flops"] / statistics.median(row["ours"]), row["peak_flops"]
+    return Text(
+        [
+            f"LeNet trains at {achieved / 1e9:.0f} GFLOP/s, which is {achieved / peak:.0%} of the "
+            f"{peak / 1e9:.0f} GFLOP/s that a large float32 matrix product reaches on the same cores."
+        ]
+    )
+
+
+def profiles_of_misses() -> Blocks:
+    """Where the time goes, for each benchmark that has a profile on record."""
+    return Blocks(
+        Folded(
+            f"Profile: {row['work']}",
+            Table(["Operation", "Share of our time"], [[n, f"{s:.0%}"] for n, s in row["profile"]]),
+        )
+        for row in published_benchmark("speed").get("rows", {}).values()
+        if "profile" in row
+    )
+
+
+def total_compute(study: Study) -> Table:
+    """The wall time that the study's records hold, by data set and hardware."""
+    results = study.recorded(study.requests())
+    records = {key: record for result in results for key, record in result.lineage.items()}
+    groups = defaultdict(list)
+    for record in records.values():
+        seconds = record.fit_seconds + sum(
+            e["predict_seconds"] for e in record.evaluations.values()
+        )
+        groups[DATASETS[record.spec["data"]["name"]], record.provenance["hardware"]].append(seconds)
+    rows = [[*group, len(times), duration(sum(times))] for group, times in groups.items()]
+    note = (
+        f"{counted(len(records), 'run')} and {duration(sum(map(sum, groups.values())))} in all. "
+        "Each run counts its own wall time, so runs that shared a device count it more than once. "
+    )
+    return Table(["Data", "Hardware", "Runs", "Time"], rows, note + protocol(results))

@@ -1,0 +1,213 @@
+"""Tables and text for a page, Markdown, CSV or LaTeX. A user's words stay words in each."""
+
+from __future__ import annotations
+
+import csv
+import dataclasses
+import html
+import io
+import math
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from repro.errors import unknown
+from repro.lazy import pd
+
+_NO_MATHS = "tex2jax_ignore mathjax_ignore"
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{character: "{" + character + "}" for character in "[]"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "−": "$-$",
+    "×": r"$\times$",
+    "τ": r"$\tau$",
+    "√": r"$\surd$",
+    "\n": " ",
+}
+
+
+def number(value: float, decimals: int = 1) -> str:
+    return f"{value:.{decimals}f}".replace("-", "−")
+
+
+class Estimate(NamedTuple):
+    """A mean with its standard error, which one seed does not have."""
+
+    mean: float
+    error: float | None = None
+    decimals: int = 1
+
+    def __str__(self) -> str:
+        spread = "" if self.error is None else f" ± {number(self.error, self.decimals)}"
+        return number(self.mean, self.decimals) + spread
+
+
+@dataclasses.dataclass(frozen=True)
+class Marked:
+    """Text with a CSS class or a link, for the page alone."""
+
+    text: str
+    style: str = ""
+    link: str = ""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def to_html(cell: object) -> str:
+    text = html.escape(str(cell))
+    if isinstance(cell, Estimate):
+        return f'<span class="repro-number">{text}</span>'
+    if isinstance(cell, Marked) and cell.link:
+        return f'<a href="{html.escape(cell.link)}">{text}</a>'
+    return f'<span class="{cell.style}">{text}</span>' if isinstance(cell, Marked) else text
+
+
+@dataclasses.dataclass(repr=False)
+class Text:
+    """Paragraphs that were generated from records."""
+
+    paragraphs: Sequence[str]
+    style: str = "repro-reading"
+
+    def __repr__(self) -> str:
+        return "\n\n".join(self.paragraphs)
+
+    def __add__(self, other: Text) -> Text:
+        return Text([*self.paragraphs, *other.paragraphs], self.style)
+
+    def _repr_html_(self) -> str:
+        body = "".join(f"<p>{to_html(paragraph)}</p>" for paragraph in self.paragraphs)
+        return f'<div class="{self.style} {_NO_MATHS}">{body}</div>'
+
+
+@dataclasses.dataclass(repr=False)
+class Folded:
+    """Something long, behind a line that opens it."""
+
+    summary: str
+    content: Any
+
+    def __repr__(self) -> str:
+        return repr(self.content)
+
+    def _repr_html_(self) -> str:
+        summary = f"<summary>{to_html(self.summary)}</summary>"
+        return f'<details class="repro-folded">{summary}{self.content._repr_html_()}</details>'
+
+
+class Blocks(list[Any]):
+    """Several things that a notebook shows one after another."""
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        display(*self)
+
+
+@dataclasses.dataclass(repr=False)
+class Table:
+    """Shows itself in a notebook, and exports with `to_csv`, `to_markdown`, `to_latex` or `save`."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    caption: str = ""
+
+    def __repr__(self) -> str:
+        return self.to_markdown()
+
+    def _repr_html_(self) -> str:
+        caption = f'<p class="repro-caption">{to_html(self.caption)}</p>' if self.caption else ""
+        head = "".join(f'<th scope="col">{to_html(column)}</th>' for column in self.columns)
+        body = "".join(
+            "<tr>" + "".join(f"<td>{to_html(cell)}</td>" for cell in row) + "</tr>"
+            for row in self.rows
+        )
+        table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+        table = f'<div class="repro-scroll" tabindex="0">{table}</div>' if self.rows else ""
+        return f'<div class="repro-table {_NO_MATHS}">{table}{caption}</div>'
+
+    def to_markdown(self) -> str:
+        def escaped(cell: object) -> str:
+            return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", " ".join(str(cell).split()))
+
+        lines = [self.columns, ["---"] * len(self.columns), *self.rows]
+        table = "".join("| " + " | ".join(map(escaped, line)) + " |\n" for line in lines)
+        return table + (f"\n{escaped(self.caption)}\n" if self.caption else "")
+
+    def to_latex(self) -> str:
+        """It needs the booktabs package."""
+
+        def escaped(cell: object) -> str:
+            return "".join(_LATEX.get(character, character) for character in str(cell))
+
+        def line(cells: Sequence[object]) -> str:
+            return (
+                "{}" + " & ".join(map(escaped, cells)) + r" \\"
+            )  # {} keeps a * from the \\ before
+
+        lines = [
+            r"\begin{table}",
+            r"\centering",
+            rf"\begin{{tabular}}{{{'l' * len(self.columns)}}}",
+        ]
+        lines += [
+            r"\toprule",
+            line(self.columns),
+            r"\midrule",
+            *map(line, self.rows),
+            r"\bottomrule",
+        ]
+        lines += [r"\end{tabular}", rf"\caption{{{escaped(self.caption)}}}", r"\end{table}"]
+        return "\n".join(lines) + "\n"
+
+    def to_csv(self) -> str:
+        """An estimate takes two columns of numbers. The caption fills the last column."""
+        is_estimate = [
+            any(isinstance(row[index], Estimate) for row in self.rows)
+            for index in range(len(self.columns))
+        ]
+
+        def widened(cells: Sequence[object], errors: Iterable[object], last: str) -> list[object]:
+            wide: list[object] = []
+            for cell, error, doubled in zip(cells, errors, is_estimate, strict=True):
+                wide += [cell.mean if isinstance(cell, Estimate) else cell, *[error] * doubled]
+            return wide + [last] * bool(self.caption)
+
+        head = widened(self.columns, (f"{name}, standard error" for name in self.columns), "note")
+        rows = [
+            widened(row, (getattr(cell, "error", None) for cell in row), self.caption)
+            for row in self.rows
+        ]
+        return _csv([head, *rows])
+
+    def save(self, path: str | Path) -> None:
+        """Write a `.csv`, `.md` or `.tex` file."""
+        writers = {".csv": self.to_csv, ".md": self.to_markdown, ".tex": self.to_latex}
+        if (suffix := Path(path).suffix.lower()) not in writers:
+            raise unknown("file ending", suffix, writers)
+        Path(path).write_text(writers[suffix](), encoding="utf-8")
+
+
+def _csv(rows: Iterable[Sequence[object]]) -> str:
+    def inert(cell: object) -> object:
+        if cell is None or isinstance(cell, int | float):
+            return None if isinstance(cell, float) and math.isnan(cell) else cell
+        # A spreadsheet would run text that starts like a formula.
+        return f"'{cell}" if re.match(r"\s*[=+\-@]|[\t\r]", str(cell)) else str(cell)
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([inert(cell) for cell in row] for row in rows)
+    return text.getvalue()
+
+
+def frame_to_csv(frame: pd.DataFrame) -> str:
+    return _csv([list(frame.columns), *frame.itertuples(index=False)])

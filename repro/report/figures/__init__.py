@@ -1,0 +1,1 @@
+"""Figures, drawn with seaborn. Each carries its caption and its alt text."""

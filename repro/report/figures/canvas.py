@@ -1,0 +1,139 @@
+"""What all figures share: the style, each method's colour, and how a figure shows itself."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import functools
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec
+
+import matplotlib as mpl
+import matplotlib.figure
+import seaborn as sns
+
+from repro.report.export import Blocks, Text, to_html
+from repro.report.prose import NOT_IN_PROFILE, protocol
+from repro.results import Result, Results
+
+P = ParamSpec("P")
+
+# Okabe and Ito's palette, filled out from Paul Tol's. Markers differ too, so hue is never alone.
+STYLES = {
+    "map": ("#777777", "o"),
+    "temperature": ("#999933", "P"),
+    "de": ("#009E73", "s"),
+    "vb": ("#CC79A7", "D"),
+    "csghmc": ("#882255", "v"),
+    "swa": ("#C9A94E", "<"),
+    "swag": ("#E69F00", "^"),
+    "la": ("#56B4E9", "X"),
+    "la_star": ("#0072B2", "*"),
+    "mc_dropout": ("#D55E00", "p"),
+    "subspace_la": ("#332288", ">"),
+    "swag_la": ("#117733", "h"),
+}
+OWN_METHOD = ("#000000", "d")
+DASHES = ("-", "--", ":", "-.")
+WIDTH = 7.6
+STYLE = {
+    **sns.axes_style("whitegrid"),
+    **sns.plotting_context("paper", font_scale=1.15),
+    "font.family": "DejaVu Sans",
+    "text.parse_math": False,  # a method may be called $x$
+}
+
+
+def colour(method: str) -> str:
+    return STYLES.get(method, OWN_METHOD)[0]
+
+
+def style_of(result: Result) -> dict[str, Any]:
+    method = result.spec.method.name
+    return {"color": colour(method), "marker": STYLES.get(method, OWN_METHOD)[1]}
+
+
+def line_styles(runs: list[Results]) -> list[dict[str, Any]]:
+    """Variants of one method keep its colour, and differ in their dashes."""
+    methods = [run.first.spec.method.name for run in runs]
+    return [
+        {**style_of(run.first), "linestyle": DASHES[methods[:index].count(methods[index]) % 4]}
+        for index, run in enumerate(runs)
+    ]
+
+
+def panels(columns: int = 1, height: float = 3.2, rows: int = 1, **options: Any) -> Any:
+    """A flat array of axes on a new figure."""
+    figure = matplotlib.figure.Figure(figsize=(WIDTH, height), layout="constrained")
+    return figure.subplots(rows, columns, squeeze=False, **options).ravel()
+
+
+def legend(axes: Any, columns: int = 4) -> None:
+    axes.figure.legend(
+        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=columns, frameon=False
+    )
+
+
+def plain_log_ticks(axis: Any) -> None:
+    """The default labels are mathematics, which this style does not parse."""
+    axis.set_major_formatter(lambda value, _: f"{value:g}")
+    axis.set_minor_formatter(lambda value, _: "")
+
+
+@dataclasses.dataclass(repr=False)
+class Figure:
+    """`figure` is matplotlib's, for changes of your own."""
+
+    figure: Any
+    alt: str
+    caption: str
+
+    def save(self, path: str | Path | io.BytesIO) -> None:
+        with mpl.rc_context(STYLE):
+            self.figure.savefig(path, dpi=130, facecolor="white")
+
+    def __repr__(self) -> str:
+        return f"<Figure: {self.alt}>"
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        self.save(picture := io.BytesIO())
+        png = base64.b64encode(picture.getvalue()).decode()
+        image = f'<img src="data:image/png;base64,{png}" alt="{to_html(self.alt)}">'
+        caption = f'<figcaption class="repro-caption">{to_html(self.caption)}</figcaption>'
+        page = f'<figure class="repro-figure mathjax_ignore">{image}{caption}</figure>'
+        return {"text/html": page, "image/png": png}
+
+
+def styled(draw: Callable[P, Any]) -> Callable[P, Any]:
+    """Draw in the book's style, without changing the notebook's own."""
+
+    @functools.wraps(draw)
+    def in_style(*arguments: P.args, **options: P.kwargs) -> Any:
+        with mpl.rc_context(STYLE):
+            return draw(*arguments, **options)
+
+    return in_style
+
+
+def per_dataset(
+    draw: Callable[Concatenate[Results, P], Figure | None],
+) -> Callable[Concatenate[Results, P], Any]:
+    """One figure for each data set in the results, its caption ending with the protocol."""
+
+    @functools.wraps(draw)
+    def for_each(results: Results, /, *arguments: P.args, **options: P.kwargs) -> Any:
+        figures = Blocks()
+        for part in results.by_dataset():
+            if figure := styled(draw)(part, *arguments, **options):
+                figure.figure.suptitle(
+                    part.first.spec.data.title + " (reduced protocol)" * bool(part.first.reduced),
+                    fontsize=11,
+                    fontfamily=STYLE["font.family"],
+                )
+                figure.caption += f" {protocol(part)}"
+                figures.append(figure)
+        return figures[0] if len(figures) == 1 else figures or Text([NOT_IN_PROFILE])
+
+    return for_each

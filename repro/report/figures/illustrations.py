@@ -1,0 +1,125 @@
+"""Pictures that explain an idea, computed when the page is built."""
+
+from __future__ import annotations
+
+import numpy as np
+import seaborn as sns
+import torch
+
+from repro.data.load import read_source
+from repro.data.sources import SOURCES
+from repro.posterior.curvature import Spectrum
+from repro.posterior.dropout import MCDropoutWrapper
+from repro.report import toys
+from repro.report.figures.canvas import Figure, colour, legend, panels, styled
+
+STRUCTURE_NAMES = {"diag": "diagonal", "kron": "Kronecker", "full": "full"}
+
+
+@styled
+def laplace_fit(sizes: tuple[int, ...] = (6, 30, 300)) -> Figure:
+    """The exact posterior of a two-weight classifier of real digits, and Laplace's Gaussian."""
+    images, labels = read_source(SOURCES["sample_train"])
+    chosen = (labels == 0) | (labels == 1)
+    ink = torch.from_numpy(images[chosen].mean((1, 2, 3)))
+    inputs = torch.stack([(ink - ink.mean()) / ink.std(), torch.ones_like(ink)], 1)
+    signs = torch.from_numpy(1.0 - 2 * labels[chosen])
+    grid = panels(len(sizes), 3.3)
+    for axes, size in zip(grid, sizes, strict=True):
+
+        def loss(weights: torch.Tensor, size: int = size) -> torch.Tensor:
+            margins = weights @ inputs[:size].T * signs[:size]
+            return torch.nn.functional.softplus(-margins).sum(-1) + weights.square().sum(-1) / 50
+
+        mode = torch.zeros(2, dtype=torch.float64)
+        for _ in range(30):  # Newton's method
+            hessian = torch.autograd.functional.hessian(loss, mode)
+            mode = mode - torch.linalg.solve(hessian, torch.func.grad(loss)(mode))
+        reach = 4 * hessian.inverse().diag().sqrt()
+        mesh = mode + reach * torch.cartesian_prod(*[torch.linspace(-1, 1, 90)] * 2).view(90, 90, 2)
+        gaussian = ((mesh - mode) @ hessian * (mesh - mode)).sum(-1) / 2
+        levels = [0.5, 2.0, 4.5]  # one, two and three standard deviations
+        axes.contourf(
+            *mesh.unbind(-1),
+            loss(mesh) - loss(mode),
+            [0, *levels],
+            cmap="Greys_r",
+            alpha=0.7,
+            vmin=-2,
+            vmax=5,
+        )
+        axes.contour(*mesh.unbind(-1), gaussian, levels, colors=colour("la_star"))
+        axes.plot(*mode, "+", color="white")
+        axes.set(title=f"{size} digits", xlabel="weight on ink", ylabel="bias")
+    return Figure(
+        grid[0].figure,
+        "Shaded contours of a posterior with ellipses over them, for growing numbers of digits.",
+        "Logistic regression that tells 0 from 1 by the amount of ink, on the bundled MNIST sample, "
+        "with a prior standard deviation of 5. Shading: the exact posterior. Lines: Laplace's "
+        "Gaussian, at the same three drops in log density.",
+    )
+
+
+def _as_matrix(spectrum: Spectrum) -> torch.Tensor:
+    values = spectrum["values"].flatten()
+    vectors = spectrum.get("vectors", torch.eye(len(values), dtype=values.dtype))
+    if "inputs" in spectrum:
+        inputs = torch.block_diag(spectrum["inputs"], values.new_ones(1))
+        vectors = torch.kron(spectrum["outputs"], inputs)
+    return vectors * values @ vectors.T
+
+
+@styled
+def hessian_structures() -> Figure:
+    """The same GGN under each of the three structures."""
+    matrices = [_as_matrix(toys.blobs().spectrum(name)) for name in ("diag", "kron", "full")]
+    limit = float(matrices[-1].abs().max().sqrt())
+    grid = panels(3, 2.7)
+    for axes, name, matrix in zip(grid, STRUCTURE_NAMES.values(), matrices, strict=True):
+        shown = matrix.sign() * matrix.abs().sqrt()
+        sns.heatmap(
+            shown, ax=axes, cmap="vlag", vmin=-limit, vmax=limit, square=True, cbar=name == "full"
+        )
+        axes.set(title=name, xticks=[], yticks=[])
+    return Figure(
+        grid[0].figure,
+        "Three heat maps: a diagonal, a repeating block pattern, and a dense matrix.",
+        "An illustration on made-up points: the GGN of a last layer with 8 features, a bias and "
+        "3 classes, ordered by class. Colour is the signed square root of an entry.",
+    )
+
+
+@styled
+def dropout_regression(rates: tuple[float, ...] = (0.05, 0.3), n_mc: int = 200) -> Figure:
+    """MC Dropout's mean and spread on a one-dimensional problem."""
+    grid, across = panels(len(rates), sharey=True), torch.linspace(-5, 5, 200)[:, None]
+    for axes, rate in zip(grid, rates, strict=True):
+        x, y, network = toys.sine_regression(rate)
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            mean, variance = MCDropoutWrapper(network, n_mc, apply_softmax=False).predict(across)
+        band = [(mean + sign * 2 * variance.sqrt()).ravel() for sign in (-1, 1)]
+        look = {"color": colour("mc_dropout")}
+        axes.fill_between(
+            across.ravel(), *band, alpha=0.25, label="± 2 standard deviations", **look
+        )
+        axes.plot(across, mean, label="mean", **look)
+        axes.plot(across, torch.sin(1.5 * across), "k:", label="true function")
+        axes.plot(x, y, "k.", markersize=3, label="training points")
+        axes.set(title=f"dropout rate {rate}", xlabel="x", ylabel="y")
+    legend(grid[0])
+    alt = "A fitted curve with a shaded band, over two groups of training points."
+    return Figure(grid[0].figure, alt, f"An illustration on made-up points, with {n_mc} passes.")
+
+
+@styled
+def sample_images(count: int = 16) -> Figure:
+    """The first images of the bundled sample."""
+    titles = {"sample_test": "in distribution: MNIST", "sample_fmnist": "OOD: Fashion-MNIST"}
+    grid = panels(1, 1.7, rows=2)
+    for axes, (name, title) in zip(grid, titles.items(), strict=True):
+        axes.imshow(np.hstack(read_source(SOURCES[name])[0][:count, :, :, 0]), cmap="gray_r")
+        axes.set_title(title)
+        axes.set_axis_off()
+    alt = "A row of handwritten digits above a row of small pictures of clothes."
+    return Figure(grid[0].figure, alt, "Images from the bundled sample.")

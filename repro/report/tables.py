@@ -1,0 +1,155 @@
+"""Tables of results."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterable, Sequence
+
+from repro.claims.intervals import standard_error
+from repro.claims.reference import MARGINS, compare, find_published
+from repro.data.catalog import TRAINING_NORMALISATION
+from repro.report.export import Blocks, Estimate, Table
+from repro.report.prose import NOT_IN_PROFILE, listed, protocol, tuning_remark
+from repro.report.verdicts import badge
+from repro.results import OOD_MEAN, Results
+from repro.vocabulary import decimals, default_set, in_units, metric_name, set_name
+
+Column = str | tuple[str, str]  # a metric on its usual set, or (metric, evaluation set)
+
+NOT_AVAILABLE = "not available"
+STANDARD_COLUMNS: tuple[Column, ...] = (
+    *("confidence", "auroc", "fpr95", ("confidence", "test")),
+    *("accuracy", "nll", "ece"),
+)
+
+
+def metric_and_set(column: Column) -> tuple[str, str]:
+    return (column, default_set(column)) if isinstance(column, str) else column
+
+
+def estimate(results: Results, run: str, metric: str, eval_set: str) -> Estimate | None:
+    """Mean and standard error over seeds, in the reader's units."""
+    values = [in_units(value, metric) for value in results.values(run, metric, eval_set).values()]
+    if not values:
+        return None
+    return Estimate(statistics.fmean(values), standard_error(values), decimals(metric))
+
+
+def caption(results: Results, lead: str = "Mean ± standard error over seeds.") -> str:
+    if not results:
+        return NOT_IN_PROFILE
+    meanings = [
+        f"OOD for {part.first.spec.data.title} is {'the mean over ' * (len(sets) > 1)}"
+        f"{listed(map(set_name, sets))}."
+        for part in results.by_dataset()
+        if (sets := part.ood_sets(part.first.dataset))
+    ]
+    return " ".join([lead, protocol(results), *meanings])
+
+
+def _table(
+    results: Results, columns: Sequence[str], rows: Iterable[Sequence[object]], text: str
+) -> Table:
+    """Rows start with the data set, which is dropped where there is only one."""
+    skip = int(len(results.datasets) < 2)
+    return Table(["Data", "Method", *columns][skip:], [row[skip:] for row in rows], text)
+
+
+def _start(run: Results) -> list[object]:
+    return [run.first.spec.data.title, run.first.label]
+
+
+def metrics_table(results: Results, *columns: Column, settings: Sequence[str] = ()) -> Table:
+    """One row per run. By default OOD confidence stands beside the in-distribution metrics."""
+    pairs = [metric_and_set(column) for column in columns or STANDARD_COLUMNS]
+    rows = [
+        [
+            *_start(run),
+            *(run.first.spec.settings.get(name, "") for name in settings),
+            len(run),
+            *(estimate(part, run.first.run, *pair) or NOT_AVAILABLE for pair in pairs),
+        ]
+        for part in results.by_dataset()
+        for run in part.by_run()
+    ]
+    names = [metric_name(*pair, unit=True) for pair in pairs]
+    return _table(results, [*settings, "n", *names], rows, caption(results))
+
+
+def per_set_tables(results: Results, *metrics: str) -> Blocks:
+    """For each data set, metrics on each of its OOD sets, the unavailable ones included."""
+    tables = Blocks()
+    for part in results.by_dataset():
+        names = [n for r in part for n, scores in r.evaluations.items() if scores["role"] == "ood"]
+        sets = dict.fromkeys([*part.first.spec.data.ood, *names])
+        columns = [(metric, name) for metric in metrics or MARGINS for name in sets]
+        tables.append(metrics_table(part, *columns))
+    return tables
+
+
+def normalisation_table(results: Results) -> Table:
+    """OOD confidence under the released code's normalisation and under the training set's."""
+    sets = results.first.spec.data.ood if results else ()
+    columns = [("confidence", name + end) for name in sets for end in ("", TRAINING_NORMALISATION)]
+    return metrics_table(results, *columns)
+
+
+def published_table(
+    results: Results, metric: str = "confidence", eval_set: str = OOD_MEAN
+) -> Table:
+    """Our numbers beside the paper's and the blog's, with a verdict on each of theirs."""
+    sources = ("paper", "blog") if eval_set == OOD_MEAN else ("blog",)
+    rows = []
+    for part in results.by_dataset():
+        for run in part.by_run():
+            ours = estimate(part, run.first.run, metric, eval_set)
+            row = [*_start(run), len(run), ours or NOT_AVAILABLE]
+            for source in sources:
+                theirs = find_published(source, run.first.dataset, run.first.run, eval_set, metric)
+                if theirs:
+                    row += [
+                        Estimate(theirs.mean, theirs.error),
+                        badge(compare(theirs, part).verdict),
+                    ]
+                else:
+                    row += ["", ""]
+            rows.append(row)
+    columns = ["n", "Ours", *(name for s in sources for name in (s.capitalize(), "Verdict"))]
+    lead = (
+        f"{metric_name(metric, eval_set, unit=True)}, mean ± standard error; the blog's standard "
+        "deviations are converted. A reduced protocol cannot test a published number."
+    )
+    return _table(results, columns, rows, caption(results, lead))
+
+
+def blog_sweep_table(results: Results, runs: dict[str, dict[str, str]]) -> Table:
+    """Variants beside the blog's. `runs` gives, by data set, the blog's name for each of ours."""
+    columns = [metric_and_set(metric) for metric in ("confidence", "accuracy")]
+    rows = []
+    for part in results.by_dataset():
+        dataset = part.first.dataset
+        for run in part.by_run():
+            if variant := runs.get(dataset, {}).get(run.first.run):
+                row = [*_start(run), variant]
+                for metric, eval_set in columns:
+                    method = run.first.spec.method.name
+                    theirs = find_published("blog", dataset, method, eval_set, metric, variant)
+                    row += [
+                        estimate(part, run.first.run, metric, eval_set),
+                        theirs.mean if theirs else "",
+                    ]
+                rows.append(row)
+    names = [name for pair in columns for name in (metric_name(*pair, unit=True), "Blog")]
+    return _table(results, ["The blog's setting", *names], rows, caption(results))
+
+
+def tuning_table(results: Results, note: str = "prior_precision") -> Table:
+    """What a fit chose (`prior_precision`, `temperature`, `dropout`), and whether to trust it."""
+    rows = []
+    for run in results.by_run():
+        if values := [result.record.notes[note] for result in run if note in result.record.notes]:
+            figures = (statistics.median(values), min(values), max(values))
+            rows.append([*_start(run), *(f"{value:,.5g}" for value in figures), tuning_remark(run)])
+    lead = f"The {note.replace('_', ' ')} that each fit chose."
+    columns = ["Median", "Least", "Greatest", "Remark"]
+    return _table(results, columns, rows, f"{lead} {protocol(results)}")
