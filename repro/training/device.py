@@ -43,8 +43,10 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def synchronise(device: torch.device) -> None:
     """Wait for queued work, so that a timing includes it."""
-    if device.type in ("cuda", "mps"):
-        getattr(torch, device.type).synchronize()
+    if device.type == "cuda":
+        torch.cuda.current_stream(device).synchronize()
+    elif device.type == "mps":
+        torch.mps.synchronize()
 
 
 @functools.cache
