@@ -1,0 +1,30 @@
+title: Laplace Redux, reproduced
+author: the repro contributors
+copyright: "2026"
+only_build_toc_files: true
+exclude_patterns: [_build, .venv, .git, "**.ipynb_checkpoints"]
+bibtex_bibfiles: [book/references.bib]
+
+# For a plain `jupyter-book build .`; under `repro report`, papermill does the executing.
+execute:
+  execute_notebooks: force
+  timeout: -1
+
+# Set `url` to the book's GitHub repository, and `repro report` adds Colab buttons.
+repository:
+  url: ""
+  branch: main
+
+parse:
+  myst_enable_extensions: [colon_fence, dollarmath]
+
+sphinx:
+  extra_extensions: [sphinx-mathjax-offline]
+  config:
+    bibtex_reference_style: author_year
+    html_static_path: [book/_static]
+    html_css_files: [repro.css]
+    myst_heading_anchors: 3
+    nb_execution_raise_on_error: true
+    nb_execution_show_tb: true
+    nb_output_stderr: remove # progress bars

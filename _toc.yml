@@ -1,0 +1,37 @@
+format: jb-book
+root: notebooks/overview
+parts:
+  - caption: Background
+    chapters:
+      - file: book/primer
+      - file: book/protocol
+      - file: book/rules
+      - file: notebooks/quickstart
+  - caption: Methods
+    chapters:
+      - file: notebooks/map
+      - file: notebooks/ensembles
+      - file: notebooks/variational
+      - file: notebooks/csghmc
+      - file: notebooks/swag
+      - file: notebooks/laplace
+      - file: notebooks/mc_dropout
+      - file: notebooks/extensions
+  - caption: Comparisons
+    chapters:
+      - file: notebooks/table1
+      - file: notebooks/shift
+      - file: notebooks/civilcomments
+      - file: notebooks/explorer
+      - file: book/threats
+  - caption: Manual
+    chapters:
+      - file: book/manual/install
+      - file: book/manual/rerun
+      - file: notebooks/extend
+      - file: book/manual/cluster
+      - file: book/manual/formats
+      - file: book/manual/api
+      - file: notebooks/performance
+      - file: book/manual/contributing
+      - file: book/references

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 import tempfile
@@ -171,12 +172,15 @@ class Study:
                 return self
         return self.on_sample()
 
-    def on_sample(self) -> Study:
-        """The quick profile, with this study's seeds if they were chosen by the user."""
-        if self.profile.name == "quick":
-            return self
-        seeds = None if self.seeds == self.profile.seeds else self.seeds
-        return Study("quick", seeds, device=self.resources.device, store=self.store)
+    def on_sample(self, recompute: bool = False) -> Study:
+        """This study if it is on the bundled sample, or else `quick` with any seeds of the user's."""
+        if "mnist" in self.datasets and self.data("mnist").source == "sample":
+            sample = copy.copy(self)
+        else:
+            sample = Study("quick", None if self.seeds == self.profile.seeds else self.seeds)
+        sample.resources, sample.store = self.resources, self.store
+        sample.recompute = recompute or self.recompute
+        return sample
 
     def _is_fresh(self, record: Record | None) -> bool:
         """Computed by this study, or by an earlier chapter of the book that is being built."""

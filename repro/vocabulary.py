@@ -46,8 +46,10 @@ def default_set(metric: str) -> str:
 
 
 def set_name(eval_set: str) -> str:
+    if eval_set.startswith("rotated_"):
+        return eval_set.removeprefix("rotated_") + "°"
     plain = eval_set.removesuffix("_trainnorm")
-    return _SETS.get(plain, plain) + (", training normalisation," if plain != eval_set else "")
+    return _SETS.get(plain, plain) + (" (training normalisation)" if plain != eval_set else "")
 
 
 def metric_name(metric: str, eval_set: str = "", unit: bool = False) -> str:

@@ -7,7 +7,7 @@ _MODULES = {
     "prose": ("provenance", "compare", "rank"),
     "tables": (
         *("metrics_table", "per_set_tables", "published_table", "blog_sweep_table"),
-        *("tuning_table", "normalisation_table"),
+        *("tuning_table", "normalisation_table", "blog_set_tables"),
     ),
     "verdicts": ("judge", "scoreboard", "claims_of", "headline"),
     "comments": ("group_table", "bootstrap_table", "cholesky_table", "cholesky_reading"),

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Sequence
 from repro.claims.intervals import standard_error
 from repro.claims.reference import MARGINS, compare, find_published
 from repro.data.catalog import TRAINING_NORMALISATION
-from repro.report.export import Blocks, Estimate, Table
+from repro.profiles import load_profile
+from repro.report.export import Blocks, Estimate, Folded, Table
 from repro.report.prose import NOT_IN_PROFILE, listed, protocol, tuning_remark
 from repro.report.verdicts import badge
 from repro.results import OOD_MEAN, Results
+from repro.settings import as_list
 from repro.vocabulary import decimals, default_set, in_units, metric_name, set_name
 
 Column = str | tuple[str, str]  # a metric on its usual set, or (metric, evaluation set)
@@ -65,7 +67,7 @@ def metrics_table(results: Results, *columns: Column, settings: Sequence[str] = 
     rows = [
         [
             *_start(run),
-            *(run.first.spec.settings.get(name, "") for name in settings),
+            *(listed(as_list(run.first.spec.settings.get(name, ""))) for name in settings),
             len(run),
             *(estimate(part, run.first.run, *pair) or NOT_AVAILABLE for pair in pairs),
         ]
@@ -122,14 +124,26 @@ def published_table(
     return _table(results, columns, rows, caption(results, lead))
 
 
-def blog_sweep_table(results: Results, runs: dict[str, dict[str, str]]) -> Table:
-    """Variants beside the blog's. `runs` gives, by data set, the blog's name for each of ours."""
+def blog_set_tables(results: Results) -> Blocks:
+    """MNIST's OOD sets one by one, beside the blog's numbers."""
+    mnist = results.select(dataset="mnist")
+    return Blocks(
+        Folded(metric_name(metric, name), published_table(mnist, metric, name))
+        for metric in MARGINS
+        for name in (mnist.ood_sets("mnist") if mnist else [])
+    )
+
+
+def blog_sweep_table(results: Results) -> Table:
+    """VB's variants beside the blog's sweeps. A reduced profile trains them for fewer epochs."""
+    paper = load_profile("paper")
     columns = [metric_and_set(metric) for metric in ("confidence", "accuracy")]
     rows = []
     for part in results.by_dataset():
         dataset = part.first.dataset
         for run in part.by_run():
-            if variant := runs.get(dataset, {}).get(run.first.run):
+            if settings := paper.variants(dataset, "vb").get(run.first.variant):
+                variant = f"epochs={settings['epochs']};tau={settings['tau']}"
                 row = [*_start(run), variant]
                 for metric, eval_set in columns:
                     method = run.first.spec.method.name
