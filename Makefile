@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: report test test-slow lint wheel
+
+# Options go in ARGS, as in: make report ARGS="--profile quick --seeds 7,8"
+report: $(INSTALLED)
+	$(BIN)/repro report $(ARGS)
+
+test: lint
+	$(BIN)/pytest -q -n 2
+	$(BIN)/repro report
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -q -n 2 -m slow
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+wheel: $(INSTALLED)
+	$(BIN)/python -m build --wheel
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+ifdef TORCH_INDEX
+	$(BIN)/pip install -q -c constraints.txt --index-url $(TORCH_INDEX) torch torchvision
+endif
+	$(BIN)/pip install -q -c constraints.txt -e ".[test]"
+	touch $@
