@@ -85,6 +85,9 @@ class Method:
     def check(self, data: DataSpec) -> None:
         """Raise `InputError` if the settings cannot work on this data. It runs before any fit."""
 
+    def check_parents(self, parents: list[Method]) -> None:
+        """Likewise, if the settings cannot work with those of the runs it builds on."""
+
     def work(self, data: DataSpec) -> Work:
         return Work()
 

@@ -38,15 +38,16 @@ class SubspaceLaplace(Method, name="subspace_la", label="Subspace Laplace"):
     def parents(self, seed: int) -> list[Parent]:
         return [Parent("swa")]
 
+    def check_parents(self, parents: list[Method]) -> None:
+        if self.rank >= (count := vars(parents[0])["snapshots"]):
+            raise InputError(f"{count} snapshots allow a rank of at most {count - 1}. Lower it.")
+
     def work(self, data: DataSpec) -> Work:
         passes = 3 * self.rank  # a directional derivative costs about three forward passes
         return Work(0, passes * min(self.curvature_rows, data.train_rows), passes)
 
     def fit(self, run: Run) -> State:
-        snapshots = run.parent.state["snapshots"]
-        if self.rank >= len(snapshots):
-            raise InputError(f"{len(snapshots)} snapshots allow a rank of {len(snapshots) - 1}.")
-        directions = principal_directions(snapshots, self.rank)
+        directions = principal_directions(run.parent.state["snapshots"], self.rank)
         network, rows = run.parent.network(), run.train.first(self.curvature_rows)
         logits, jacobian = linearise(network, directions, rows)
         probs = logits.softmax(1)[:, :, None]

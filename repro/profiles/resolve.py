@@ -86,6 +86,7 @@ class Resolver:
             self._check_used(setting, specs[0])
         for spec in {ancestor.method: ancestor for ancestor in specs[0].lineage()}.values():
             spec.method.check(data)
+            spec.method.check_parents([parent.method for parent in spec.parents])
         return specs
 
     def _data(self, given: list[Setting]) -> DataSpec:

@@ -1,0 +1,84 @@
+import copy
+import weakref
+
+import pytest
+import torch
+from torch import nn
+
+from repro import MCDropoutWrapper, ReproError
+from repro.benchmarks import plain
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def test_the_variance_of_a_linear_layer_in_closed_form():
+    linear, x, rate = nn.Linear(6, 3), torch.randn(2, 6), 0.3
+    result = MCDropoutWrapper(nn.Sequential(nn.Dropout(rate), linear), 6000, False).predict_uq(x)
+    variance = rate / (1 - rate) * x.square() @ linear.weight.square().T
+    torch.testing.assert_close(result.epistemic_var, variance, rtol=0.08, atol=0)
+    torch.testing.assert_close(result.mean, linear(x), atol=0.03, rtol=0)
+    assert result.total_var is result.epistemic_var
+    assert result.aleatoric_var is result.probs is result.probs_var is None
+    assert result.metadata == {"method": "mc_dropout", "n_mc": 6000, "apply_softmax": False, "dropout_rates": [rate]}
+
+
+def test_sharing_the_first_layers_changes_nothing():
+    network, x = plain.plain_lenet(0.5), torch.rand(4, 1, 28, 28)
+    torch.manual_seed(1)
+    passes = torch.stack([network(x).softmax(1) for _ in range(5)])
+    torch.manual_seed(1)
+    result = MCDropoutWrapper(network.eval(), 5).predict_uq(x)
+    torch.testing.assert_close(result.probs, passes.mean(0))
+    torch.testing.assert_close(result.probs_var, passes.var(0, correction=0), atol=0, rtol=1e-3)
+
+
+def test_the_variance_is_right_near_a_million():
+    network = nn.Sequential(nn.Dropout(0.5), nn.Linear(1, 1))
+    nn.init.ones_(network[1].weight), nn.init.constant_(network[1].bias, 1e6)
+    assert MCDropoutWrapper(network, 2000, False).predict(torch.ones(1, 1))[1] == pytest.approx(1, abs=0.01)
+
+
+class Functional(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.fails, self.outputs = nn.BatchNorm1d(4), False, []
+
+    def forward(self, x):
+        if self.fails:
+            raise ZeroDivisionError
+        assert sum(ref() is not None for ref in self.outputs) <= 2  # passes are not kept
+        output = nn.functional.dropout(self.norm(x), 0.5, self.training)
+        self.outputs.append(weakref.ref(output))
+        return output
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_only_dropout_turns_random_and_modes_come_back(training):
+    model = Functional().train(training)
+    model.norm.train(not training)
+    before, wrapper = copy.deepcopy(model.state_dict()), MCDropoutWrapper(model, 30, False)
+    result = wrapper.predict_uq(torch.randn(5, 4) + 3)
+    assert (result.epistemic_var > 0).all() and result.metadata["dropout_rates"] == [0.5]
+    model.fails = True
+    with pytest.raises(ZeroDivisionError):
+        wrapper.predict_uq(torch.randn(5, 4))
+    assert (model.training, model.norm.training) == (training, not training)
+    torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
+
+
+def test_attention_and_in_place_dropout():
+    layer = nn.TransformerEncoderLayer(4, 2, 8, dropout=0.5, batch_first=True).eval()
+    assert (MCDropoutWrapper(layer, 8).predict(torch.randn(2, 3, 4))[1] > 0).all()
+    x = torch.ones(1, 50)
+    MCDropoutWrapper(nn.Dropout(0.5, inplace=True), 4).predict(x)
+    assert (x == 1).all()
+
+
+def test_no_dropout_warns_and_no_passes_is_an_error():
+    with pytest.warns(UserWarning, match="no dropout"):
+        assert not MCDropoutWrapper(nn.Linear(2, 2)).predict(torch.ones(1, 2))[1].any()
+    with pytest.raises(ReproError, match="n_mc"):
+        MCDropoutWrapper(nn.Dropout(), 0)
