@@ -12,8 +12,8 @@ from repro.errors import ReproError, unknown
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, allow_abbrev=False, **options)
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
 
     def _check_value(self, action: argparse.Action, value: Any) -> None:
         if action.choices is not None and value not in action.choices:
@@ -23,7 +23,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
 
 
-def _study_options() -> argparse.ArgumentParser:
+def _study_options() -> _Parser:
     parser = _Parser(add_help=False)
     add = parser.add_argument
     add("--profile", help="quick, published (the default), paper, or a TOML file")

@@ -30,6 +30,11 @@ def _kl(mean: Any, std: Any, prior_std: float) -> Any:
     return np.log(prior_std / std) + (std**2 + mean**2) / (2 * prior_std**2) - 0.5
 
 
+def _clipped_inverse(hessian: Any, prior: float) -> Any:
+    values, vectors = np.linalg.eigh(hessian)
+    return vectors / (values.clip(0) + prior) @ vectors.T
+
+
 EXERCISES = {
     "nll": Exercise(
         (_PROBS, _LABELS),
@@ -184,7 +189,7 @@ EXERCISES = {
     ),
     "safe_inverse": Exercise(
         (np.array([[0.9, 1.0], [1.0, 0.9]]), 0.05),
-        lambda h, prior: (lambda e, q: q / (e.clip(0) + prior) @ q.T)(*np.linalg.eigh(h)),
+        _clipped_inverse,
         {
             "Clip the negative eigenvalue at zero first.": lambda h, prior: np.linalg.inv(
                 h + prior * np.eye(len(h))

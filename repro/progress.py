@@ -1,4 +1,4 @@
-"""Messages and progress bars. They go to standard error, which leaves standard output to results."""
+"""Messages and progress bars. They go to standard error, leaving standard output to results."""
 
 import os
 import sys

@@ -1,7 +1,6 @@
 """Typed settings: one rule for values, whether they come from Python, TOML, YAML or a flag."""
 
 import dataclasses
-import functools
 import math
 import numbers
 import re
@@ -28,11 +27,15 @@ NonNegative = Annotated[float, Between(0, 1e30)]
 Rate = Annotated[float, Between(0, 0.999)]
 
 
-@functools.cache
+_types: dict[type, dict[str, Any]] = {}
+
+
 def setting_types(owner: type) -> dict[str, Any]:
     """The annotated type of each field of a dataclass."""
-    hints = typing.get_type_hints(owner, include_extras=True)
-    return {field.name: hints[field.name] for field in dataclasses.fields(owner)}
+    if owner not in _types:
+        hints = typing.get_type_hints(owner, include_extras=True)
+        _types[owner] = {field.name: hints[field.name] for field in dataclasses.fields(owner)}
+    return _types[owner]
 
 
 def coerce(name: str, value: object, kind: Any) -> Any:

@@ -60,6 +60,7 @@ class Study:
         self.recompute: bool = coerce("recompute", recompute, bool)
         self.store = store or Store()
         self._computed: set[str] = set()
+        self._only_reads = False
 
     @classmethod
     def from_parameters(cls, notebook: Mapping[str, Any]) -> Study:
@@ -116,6 +117,8 @@ class Study:
 
     def fulfil(self, requests: list[Request]) -> Results:
         """Compute what is not on record, and return everything that was asked for."""
+        if self._only_reads:
+            return self.recorded(requests)
         with tempfile.TemporaryDirectory() as scratch:
             store = Store(self.store.root, self.store.published, Path(scratch))
             tasks = self.plan(requests, store)
@@ -161,7 +164,9 @@ class Study:
         """This study if it has the data set, or else the published one, to show its records."""
         if dataset in self.datasets:
             return self
-        return Study(DEFAULT_PROFILE, datasets=dataset, store=self.store)
+        published = Study("published", datasets=dataset, store=self.store)
+        published._only_reads = True
+        return published
 
     def or_quick(self, dataset: str = "mnist") -> Study:
         """This study if its data is on this machine, or else one on the bundled sample."""
@@ -173,7 +178,7 @@ class Study:
         return self.on_sample()
 
     def on_sample(self, recompute: bool = False) -> Study:
-        """This study if it is on the bundled sample, or else `quick` with any seeds of the user's."""
+        """This study if it is on the bundled sample, or else `quick` with the user's seeds."""
         if "mnist" in self.datasets and self.data("mnist").source == "sample":
             sample = copy.copy(self)
         else:

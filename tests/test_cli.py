@@ -29,9 +29,13 @@ def test_plan_study_publish_and_verify(capsys, tiny, tmp_path, monkeypatch):
     assert call(capsys, "study", "map", "--profile", tiny)[0] == 0
     assert "Nothing left" in call(capsys, "plan", "map", "--profile", tiny)[1]
     assert r"\toprule" in call(capsys, "table", "map", "--profile", tiny, "--format", "latex")[1]
-    assert "2 records" in call(capsys, "publish", "map", "--profile", tiny, "--to", tmp_path / "p")[1]
+    assert (
+        "2 records" in call(capsys, "publish", "map", "--profile", tiny, "--to", tmp_path / "p")[1]
+    )
 
-    monkeypatch.setattr("repro.runs.store.Store.__init__.__defaults__", (None, tmp_path / "p", None))
+    monkeypatch.setattr(
+        "repro.runs.store.Store.__init__.__defaults__", (None, tmp_path / "p", None)
+    )
     verify = "verify", "map", "temperature", "--profile", tiny
     for start in ("weights", "nothing"):
         status, out, _ = call(capsys, *verify, "--from", start, "--tolerance", "1e-3")

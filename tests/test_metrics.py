@@ -21,8 +21,12 @@ def coarse_predictions(seed):
 @given(seeds)
 def test_labelled_metrics_agree_with_scikit_learn(seed):
     probs, labels = coarse_predictions(seed)
-    assert metrics.nll(probs, labels) == pytest.approx(sklearn.log_loss(labels, probs, labels=[0, 1, 2]))
-    assert metrics.brier(probs, labels) == pytest.approx(sklearn.brier_score_loss(labels, probs, labels=[0, 1, 2]))
+    assert metrics.nll(probs, labels) == pytest.approx(
+        sklearn.log_loss(labels, probs, labels=[0, 1, 2])
+    )
+    assert metrics.brier(probs, labels) == pytest.approx(
+        sklearn.brier_score_loss(labels, probs, labels=[0, 1, 2])
+    )
     assert metrics.accuracy(probs, labels) == sklearn.accuracy_score(labels, probs.argmax(1))
 
 

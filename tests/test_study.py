@@ -1,7 +1,6 @@
 """Specs, profiles, settings and results, through the public interface."""
 
 import json
-import os
 import subprocess
 import sys
 
@@ -28,10 +27,10 @@ def numbers(results):
     ("run", "dataset", "key"),
     [
         ("map", "mnist", "map-9d3a8dc700673d53"),
-        ("la_star", "mnist", "@K1"),
-        ("de", "mnist", "@K2"),
-        ("swag", "cifar10", "@K3"),
-        ("la/full", "civilcomments", "@K4"),
+        ("la_star", "mnist", "la_star-382d8c3ee15cc0e7"),
+        ("de", "mnist", "de-eb6c9622c7f17d2a"),
+        ("swag", "cifar10", "swag-04d5145175e7eaeb"),
+        ("la/full", "civilcomments", "la-3b44a42ea2f84ffc"),
     ],
 )
 def test_keys_stay_where_the_published_records_are(run, dataset, key):
@@ -70,7 +69,8 @@ def test_seeds_as_papermill_delivers_them(given):
 
 
 @pytest.mark.parametrize(
-    "given", [{"map.lr": 1e-2}, {"map": {"lr": "1e-2"}}, '{"map.lr": 1e-2}', "map.lr: 1e-2", "map.lr=0.01"]
+    "given",
+    [{"map.lr": 1e-2}, {"map": {"lr": "1e-2"}}, '{"map.lr": 1e-2}', "map.lr: 1e-2", "map.lr=0.01"],
 )
 def test_overrides_in_every_form(given):
     assert spec("map", overrides=given).settings["lr"] == 0.01
@@ -171,7 +171,9 @@ def test_the_tidy_table_and_its_summary(tiny):
     assert set(table.variant) == {"epochs=1"} and set(table.eval_set) == {"test", "fmnist"}
     values = table[table.metric == "auroc"].value
     row = results.summary().query("metric == 'auroc' and eval_set == 'ood_mean'").iloc[0]
-    assert (row["mean"], row.stderr, row.n) == pytest.approx((values.mean(), values.std() / 3**0.5, 3))
+    assert (row["mean"], row.stderr, row.n) == pytest.approx(
+        (values.mean(), values.std() / 3**0.5, 3)
+    )
     assert repro.run("map", profile=tiny, seeds=1, epochs=1).summary().stderr.isna().all()
 
 
@@ -212,7 +214,9 @@ def test_a_notebook_method_that_returns_logits_is_told_so(study):
 @pytest.mark.parametrize("method", ["la", "vb", "swag"])
 def test_a_users_network_runs_and_is_not_stored(study, method):
     nn = torch.nn
-    repro.register_model("mine", lambda: nn.Sequential(nn.Flatten(), nn.Linear(784, 16), nn.Linear(16, 10)))
+    repro.register_model(
+        "mine", lambda: nn.Sequential(nn.Flatten(), nn.Linear(784, 16), nn.Linear(16, 10))
+    )
     assert study.run(method, model="mine").first.scores["test"]["metrics"]["accuracy"] > 0.15
     assert not (study.store.root / "runs").exists()
 
@@ -222,10 +226,11 @@ def test_a_misspelt_notebook_parameter_is_an_error():
         repro.Study.from_parameters({"In": ["", '# Parameters\nprofile = "quick"\nsead = 1\n']})
 
 
-def test_a_recorded_result_and_the_help_need_no_torch():
+def test_a_recorded_result_and_the_help_need_no_torch(tiny):
+    repro.run("la_star", profile=tiny)
     code = (
         "import sys, json, repro, repro.cli; repro.cli.build_parser().format_help();"
-        "repro.run('la_star').summary(); print(json.dumps(list(sys.modules)))"
+        f"repro.run('la_star', profile={str(tiny)!r}).summary(); print(json.dumps(list(sys.modules)))"
     )
-    modules = json.loads(subprocess.check_output([sys.executable, "-c", code], env=os.environ))
+    modules = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     assert "pandas" in modules and "torch" not in modules

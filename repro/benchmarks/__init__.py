@@ -10,7 +10,7 @@ from typing import Any
 from repro.errors import InputError, unknown
 from repro.files import PUBLISHED, write_atomically
 from repro.progress import warn
-from repro.runs.record import FORMAT, plain, read_json, to_json
+from repro.runs.record import FORMAT, jsonable, read_json, to_json
 
 
 def published_benchmark(suite: str) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def run_suite(suite: str, only: list[str], repeats: int, save: Path | None) -> s
     for name in only or rows:
         warn(f"Measuring {name} ...")
         if (row := rows[name](repeats)) is not None:
-            record["rows"][name] = plain(row, 5)
+            record["rows"][name] = jsonable(row, 5)
         if save:
             write_atomically(save, to_json({"format": FORMAT, **record}))
     return as_text(suite, record)

@@ -17,7 +17,8 @@ def machine(record: dict[str, Any]) -> str:
     if not record:
         return "No benchmark is on record."
     facts = record["provenance"]
-    return f"Measured on {facts['cores']} cores of {facts['hardware']}, torch {facts['versions']['torch']}."
+    torch = facts["versions"]["torch"]
+    return f"Measured on {facts['cores']} cores of {facts['hardware']}, torch {torch}."
 
 
 def _seconds(values: Sequence[float]) -> str:

@@ -45,7 +45,7 @@ def library_flipout(network: nn.Module) -> nn.Module:
 
 
 def torchvision_loader(split: Split, batch_size: int, workers: int = 0) -> DataLoader[Any]:
-    """The split's pixels behind torchvision's own data set class, which is spared only its files."""
+    """The split's pixels behind torchvision's own data set class, spared only its files."""
     steps: list[Any] = [transforms.ToTensor()]
     if split.values.shape[3] == 1:
         rows = object.__new__(datasets.MNIST)

@@ -121,12 +121,11 @@ def text(trains: bool, repeats: int, batches: int = 3) -> Row | None:
     padded = torch.nn.functional.pad(split.values.long(), (0, 300 - split.values.shape[1]))
     loader = [(padded[rows], split.labels[rows]) for rows in chosen]
 
-    def baseline() -> object:
-        return (
+    def baseline() -> None:
+        if trains:
             plain.train_epoch(network, optimiser, loader)
-            if trains
-            else plain.predict(network, loader)
-        )
+        else:
+            plain.predict(network, loader)
 
     def ours() -> None:
         for rows in chosen:
@@ -135,7 +134,8 @@ def text(trains: bool, repeats: int, batches: int = 3) -> Row | None:
             else:
                 plain.predict(network, [(split.inputs(rows), None)])
 
-    work = f"DistilBERT {'training' if trains else 'inference'}, {16 * batches} comments, against padding to 300"
+    task = "training" if trains else "inference"
+    work = f"DistilBERT {task}, {16 * batches} comments, against padding to 300"
     return {"work": work, "target": 3, **race(baseline, _tuned(ours), repeats)}
 
 

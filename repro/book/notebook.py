@@ -35,7 +35,7 @@ def execute_notebook(
     interrupted = threading.Event()
 
     class Kernel(AsyncKernelManager):
-        async def start_kernel(self, **options: Any) -> None:
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             await super().start_kernel(**options | {"env": environment, "cwd": str(source.parent)})
 
     def stop_on_interrupt(**_: Any) -> None:

@@ -26,7 +26,7 @@ def template() -> Path:
 def read_yaml(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(
-            f"{path.absolute()} is missing. Go to a book's folder, or make one with `repro init FOLDER`."
+            f"{path.absolute()} is missing. Go to a book's folder, or run `repro init FOLDER`."
         )
     try:
         return dict(yaml.safe_load(read_text(path)) or {})
@@ -89,7 +89,7 @@ def copy_sources(folder: Path) -> None:
 
 
 def write_handout(folder: Path) -> None:
-    """From the book in the working directory if there is one, so that a teacher's edits go along."""
+    """From the book in the working directory if there is one, so a teacher's edits go along."""
     _require_empty(folder)
     source = Path() if Path("_toc.yml").exists() else template()
     notebooks = {p.name: read_notebook(source / p) for p in pages(source) if p.suffix == ".ipynb"}

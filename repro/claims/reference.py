@@ -57,7 +57,7 @@ def find_published(
 
 
 def compare(number: Published, results: Results) -> Evidence:
-    """Another network or a part of the data cannot test a number, so a reduced protocol does not."""
+    """A number belongs to one network and its data, so a reduced protocol cannot test it."""
     results = results.select(dataset=number.dataset)
     check = Check(number.dataset, within=MARGINS[number.metric] + ROUNDING)
     name = f"{metric_name(number.metric, number.eval_set)}, {run_label(number.method)}"

@@ -153,7 +153,7 @@ def instability(check: Check, records: Records) -> Evidence:
 
 
 def ranking(check: Check, records: Records) -> Evidence:
-    """Not reproduced if a pair is clearly in one order before the change, and in the other after."""
+    """Not reproduced if a pair is clearly in one order before a change, and in the other after."""
     results, sets = records.on(check.on), records.sets(check)
     before = dict.fromkeys(check.among, ""), check.metric, sets
     after = {
@@ -192,7 +192,7 @@ RULES: dict[str, Callable[[Check, Records], Evidence]] = {
 
 def expand(table: dict[str, Any]) -> list[Check]:
     """Every combination of a check's lists."""
-    options = {
+    options: dict[str, list[Any]] = {
         name: [tuple(value)] if name == "among" else value if isinstance(value, list) else [value]
         for name, value in table.items()
     }

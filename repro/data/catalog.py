@@ -77,7 +77,7 @@ HELD_OUT_COMMENTS = 10_000  # the subset is one file, cut by text_id: training r
 
 @dataclass(frozen=True)
 class DataSpec:
-    """A profile's `data` table. Validation and test rows are disjoint parts of the held-out rows."""
+    """A profile's `data` table. Validation and test rows are disjoint, and held out."""
 
     name: str
     source: Literal["official", "sample", "five_groups"] = "official"

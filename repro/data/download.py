@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import http.client
 import socket
 import sys
 import tarfile
@@ -56,6 +55,8 @@ def download(source: Source, folder: Path) -> None:
 
 
 def _from_torchvision(source: Source, scratch: Path) -> None:
+    import http.client
+
     from torchvision import datasets
 
     name, options = _TORCHVISION[source.name]
@@ -65,18 +66,20 @@ def _from_torchvision(source: Source, scratch: Path) -> None:
     except (OSError, RuntimeError, http.client.HTTPException) as error:
         address = kind.split_list["test"][0] if name == "SVHN" else getattr(kind, "url", None)
         cause = str(error).strip().replace("File not found or corrupted.", "a wrong checksum")
-        raise OSError(f"{address or kind.mirrors[-1]} gave {cause}") from error
+        raise OSError(f"{address} gave {cause}" if address else cause) from error
 
 
 def _from_wilds(source: Source, scratch: Path) -> None:
     # wilds' own route prints failures without raising them, and unpacks any path in the archive.
+    import http.client
+    import urllib.request
+
     from wilds.datasets.civilcomments_dataset import CivilCommentsDataset
-    from wilds.datasets.download_utils import download_url
 
     address = CivilCommentsDataset._versions_dict["1.0"]["download_url"]
     archive, target = scratch / "archive.tar.gz", scratch / WILDS_FOLDER
     try:
-        download_url(address, str(scratch), archive.name)
+        urllib.request.urlretrieve(address, archive)
         with tarfile.open(archive) as files:
             tables = [entry for entry in files if Path(entry.name).name == WILDS_FILE]
             content = files.extractfile(tables[0]) if tables and tables[0].isfile() else None

@@ -84,7 +84,7 @@ def _read_lsun(folder: Path) -> Images:
         raise DataError(f"Reading {folder} needs the lmdb package: pip install lmdb") from None
     with lmdb.open(str(folder), readonly=True, lock=False) as database, database.begin() as rows:
         pictures = [Image.open(io.BytesIO(picture)).convert("RGB") for _, picture in rows.cursor()]
-    images = np.stack([picture.resize((32, 32), Image.Resampling.BILINEAR) for picture in pictures])
+    images = np.array([picture.resize((32, 32), Image.Resampling.BILINEAR) for picture in pictures])
     return images, np.zeros(len(images), np.int64)
 
 

@@ -55,7 +55,7 @@ def _bytes_from_array(images: np.ndarray) -> np.ndarray:
     top = 255 if images.dtype.kind in "iu" else 1
     if not (images.min() >= 0 and images.max() <= top):
         raise ValueError("pixels should be whole numbers from 0 to 255, or floats from 0 to 1")
-    return (images * (255 / top)).round().astype(np.uint8)
+    return np.asarray((images * (255 / top)).round(), np.uint8)
 
 
 def read_own_images(path: Path, shape: tuple[int, ...]) -> np.ndarray:

@@ -6,6 +6,8 @@ from importlib import import_module
 from repro.errors import unknown
 from repro.methods.base import REGISTRY, Method
 
+__all__ = ["REGISTRY", "Method", "method_named"]
+
 for _module in pkgutil.iter_modules(__path__):
     import_module(f"{__name__}.{_module.name}")
 

@@ -30,7 +30,7 @@ class Parent:
 
 
 class Work(NamedTuple):
-    """For time estimates: rows that a fit trains on and only looks at, and passes per prediction."""
+    """For time estimates: rows that a fit trains on or only looks at; passes per prediction."""
 
     trained_rows: float = 0
     inferred_rows: float = 0

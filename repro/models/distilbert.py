@@ -31,7 +31,7 @@ class DistilBertClassifier(nn.Module):
         return cls(DistilBertForSequenceClassification(config))
 
     def freeze_lower_layers(self, count: int) -> None:
-        """Hold the embeddings and the first `count` of the six layers at their pretrained values."""
+        """Hold the embeddings and the first `count` of the six layers as they were pretrained."""
         body = self.transformer.distilbert
         body.embeddings.requires_grad_(False)
         body.transformer.layer[:count].requires_grad_(False)

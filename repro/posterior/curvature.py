@@ -122,7 +122,7 @@ def logit_covariance(
         return torch.diag_embed(variances)
     axes = spectrum["outputs"].T
     outer_products = axes[:, :, None] * axes[:, None, :]
-    return (variances @ outer_products.flatten(1)).unflatten(-1, axes.shape)
+    return torch.unflatten(variances @ outer_products.flatten(1), -1, axes.shape)
 
 
 def rows_per_chunk(spectrum: Spectrum, classes: int, precisions: int = 1) -> int:

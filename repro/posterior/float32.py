@@ -22,7 +22,7 @@ def batch_ggn(features: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
 def cholesky_failures(
     hessian: torch.Tensor, precision: float, jacobian: torch.Tensor
 ) -> tuple[bool, int | None]:
-    """Whether the posterior's factorisation fails, and if not, for how many rows the link's does."""
+    """Whether the posterior's factorisation fails, and if not, on how many rows the link's does."""
     identity = torch.eye(len(hessian), dtype=hessian.dtype)
     # torch.distributions, and so laplace-torch, factorises the precision with its order reversed.
     factor, failed = torch.linalg.cholesky_ex((hessian + precision * identity).flip(0, 1))

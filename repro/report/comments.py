@@ -10,6 +10,7 @@ from repro.report.prose import NOT_IN_PROFILE, protocol
 from repro.results import OOD_MEAN, Result, Results
 from repro.vocabulary import decimals, in_units, metric_name
 
+NO_RUNS = Table([], [], NOT_IN_PROFILE)
 LABELS = ("not toxic", "toxic")
 
 
@@ -26,6 +27,8 @@ def _group_accuracies(result: Result) -> dict[tuple[str, str], tuple[int, float 
 
 def group_table(results: Results) -> Table:
     """Test accuracy in every identity-by-label group, and in each seed's worst."""
+    if not results:
+        return NO_RUNS
     runs = [[_group_accuracies(result) for result in run] for run in results.by_run()]
 
     def over_seeds(values: list[float]) -> Estimate | str:
@@ -49,6 +52,8 @@ def group_table(results: Results) -> Table:
 
 def bootstrap_table(results: Results, baseline: str = "map") -> Table:
     """Each run less the baseline, with a paired bootstrap interval over test rows."""
+    if not results:
+        return NO_RUNS
     columns = [
         (metric, name) for name in ("test", OOD_MEAN) for metric in ("nll", "ece", "accuracy")
     ]
@@ -76,7 +81,7 @@ def bootstrap_table(results: Results, baseline: str = "map") -> Table:
 def cholesky_table(results: Results) -> Table:
     """For each number of rows and prior precision, on how many networks which step fails."""
     if not results:
-        return Table([], [], NOT_IN_PROFILE)
+        return NO_RUNS
     precisions = results.first.spec.settings["precisions"]
     rows = []
     for findings in zip(*(result.record.notes["findings"] for result in results), strict=True):

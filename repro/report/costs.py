@@ -37,7 +37,7 @@ def flops_reading() -> Text:
     return Text(
         [
             f"LeNet trains at {achieved / 1e9:.0f} GFLOP/s, which is {achieved / peak:.0%} of the "
-            f"{peak / 1e9:.0f} GFLOP/s that a large float32 matrix product reaches on the same cores."
+            f"{peak / 1e9:.0f} GFLOP/s of a large float32 matrix product on the same cores."
         ]
     )
 

@@ -41,9 +41,10 @@ class Explorer:
         element = f"repro-{self.name}-{os.urandom(4).hex()}"
         spec = json.dumps(self.chart.to_dict()).replace("<", "\\u003c")  # no </script> in a name
         return (
-            f'<figure class="repro-explorer repro-{self.name} mathjax_ignore"><div id="{element}"></div>'
+            f'<figure class="repro-explorer repro-{self.name} mathjax_ignore">'
+            f'<div id="{element}"></div>'
             f'<figcaption class="repro-caption">{to_html(self.caption)}</figcaption></figure>'
-            f"<script>(function () {{{vl_convert.javascript_bundle()}\n}})();"
+            f"<script>(function () {{{vl_convert.javascript_bundle(None)}\n}})();"
             f'vegaEmbed("#{element}", {spec}, {{actions: false, renderer: "svg"}});</script>'
         )
 

@@ -116,7 +116,7 @@ class Blocks(list[Any]):
 
 @dataclasses.dataclass(repr=False)
 class Table:
-    """Shows itself in a notebook, and exports with `to_csv`, `to_markdown`, `to_latex` or `save`."""
+    """Shows itself in a notebook; exports with `to_csv`, `to_markdown`, `to_latex` or `save`."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]

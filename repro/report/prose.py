@@ -11,7 +11,9 @@ from repro.report.export import Text, number
 from repro.results import Result, Results
 from repro.vocabulary import decimals, default_set, in_units, is_percentage, metric_name, set_name
 
-NOT_IN_PROFILE = "This study does not run this experiment; the published profile does."
+NOT_IN_PROFILE = (
+    "This study has no runs of this experiment. `repro study --profile paper` computes them."
+)
 
 
 def listed(items: Iterable[object]) -> str:

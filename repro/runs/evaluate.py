@@ -10,7 +10,7 @@ from repro.data.splits import Split
 from repro.errors import InputError
 from repro.hashing import derive_seed
 from repro.lazy import np
-from repro.runs.record import plain
+from repro.runs.record import jsonable
 
 HISTOGRAM_BINS = 20
 
@@ -45,7 +45,7 @@ def evaluate(
             return {"confidence": outside.mean(), "auroc": metrics.auroc(inside, outside)}
 
         result |= _bootstrap(resampled, bootstrap)
-        return dict(plain(result))
+        return dict(jsonable(result))
 
     is_test = role == "test"
     result |= _labelled(probs, labels, "test", is_test, bootstrap)
@@ -60,7 +60,7 @@ def evaluate(
         if rows.any():
             group |= _labelled(probs[rows], labels[rows], name, is_test, bootstrap)
         result["groups"][name] = group
-    return dict(plain(result))
+    return dict(jsonable(result))
 
 
 def _labelled(
@@ -76,7 +76,7 @@ def _labelled(
         return {metric.__name__: metric(probs[rows], labels[rows]) for metric in chosen}
 
     result["ece_as_released"] = metrics.ece_as_released(probs, labels)
-    result["reliability"] = plain(metrics.reliability(probs, labels), 7)
+    result["reliability"] = jsonable(metrics.reliability(probs, labels), 7)
     return result | _bootstrap(resampled, bootstrap)
 
 
@@ -89,4 +89,4 @@ def _bootstrap(measure: Callable[[int], dict[str, float]], draws: int) -> dict[s
     values = [measure(draw) for draw in range(draws)]
     if not values:
         return {}
-    return {"bootstrap": plain({name: [each[name] for each in values] for name in values[0]}, 4)}
+    return {"bootstrap": jsonable({name: [each[name] for each in values] for name in values[0]}, 4)}

@@ -17,7 +17,7 @@ from repro.progress import progress
 from repro.runs.evaluate import checked_predictions, evaluate
 from repro.runs.plan import Task
 from repro.runs.provenance import provenance
-from repro.runs.record import Record, plain
+from repro.runs.record import Record, jsonable
 from repro.runs.store import Store
 from repro.spec import Spec
 from repro.tensors import from_bytes, load_checked, save_checked, to_bytes
@@ -67,9 +67,10 @@ def execute(task: Task, store: Store, device: str = "auto", threads: int | None 
         try:
             run = StoredRun(task.spec, chosen, store)
             fits = task.forced or _needs_fit(run, task)
-            if fits:
-                _fit(run)
-            _score(run, task.eval_sets)
+            weights = _fit(run) if fits else None
+            if _score(run, task.eval_sets) or fits:
+                assert run.record is not None
+                store.save(task.spec, run.record, weights)
         except (ReproError, torch.OutOfMemoryError) as error:
             raise RunError(f"{task.spec} failed: {error}\n  {task.spec.method}") from error
     return fits
@@ -88,7 +89,8 @@ def _unscored(run: StoredRun, eval_sets: tuple[EvalSet, ...]) -> list[EvalSet]:
     return [part for part in eval_sets if run.spec.data.evaluation_id(part) not in scored]
 
 
-def _fit(run: StoredRun) -> None:
+def _fit(run: StoredRun) -> bytes:
+    """Returns the weights. An older record stays until the new fit has been scored."""
     spec = run.spec
     parents = [run.store.find(parent) for parent in spec.parents]
     if not all(parents):
@@ -117,25 +119,25 @@ def _fit(run: StoredRun) -> None:
         weights_sha256=hashlib.sha256(weights).hexdigest(),
         parents={parent.key: parent.digest for parent in parents if parent},
         fit_seconds=seconds,
-        notes=plain(run.notes, 7),
+        notes=jsonable(run.notes, 7),
         provenance=provenance(run.device),
         validation={},
         evaluations={},
     )
     run.adopt(record)
-    # Before anything is stored, so that a fit which cannot predict leaves no record.
     record.validation = evaluate(_predict(run, run.validation), run.validation)
-    run.store.save(spec, record, weights)
+    return weights
 
 
 def _predict(run: Run, split: Split) -> np.ndarray:
     return checked_predictions(run.predict(split), split, run.spec.data.classes)
 
 
-def _score(run: StoredRun, eval_sets: tuple[EvalSet, ...]) -> None:
+def _score(run: StoredRun, eval_sets: tuple[EvalSet, ...]) -> bool:
+    """Whether anything was added to the record."""
     assert run.record is not None
-    data, test_scores = run.spec.data, None
-    for part in progress(_unscored(run, eval_sets), "evaluation sets"):
+    data, test_scores, unscored = run.spec.data, None, _unscored(run, eval_sets)
+    for part in progress(unscored, "evaluation sets"):
         if part.role == "ood" and test_scores is None:
             test_scores = _predict(run, load_split(data, data.test, run.device)).max(1)
         split = load_split(data, part, run.device)
@@ -146,4 +148,4 @@ def _score(run: StoredRun, eval_sets: tuple[EvalSet, ...]) -> None:
             test_scores = probs.max(1)
         result = evaluate(probs, split, test_scores, data.bootstrap)
         run.record.evaluations[data.evaluation_id(part)] = {**result, "predict_seconds": seconds}
-        run.store.save(run.spec, run.record)
+    return bool(unscored)

@@ -57,20 +57,20 @@ def read_json(path: Path) -> dict[str, Any]:
 def to_json(fields: dict[str, Any]) -> bytes:
     """One field a line, so that a diff shows which part changed."""
     lines = (
-        f"{json.dumps(name)}: {json.dumps(plain(value), separators=(',', ':'))}"
+        f"{json.dumps(name)}: {json.dumps(jsonable(value), separators=(',', ':'))}"
         for name, value in fields.items()
     )
     return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
 
 
-def plain(value: Any, digits: int | None = None) -> Any:
+def jsonable(value: Any, digits: int | None = None) -> Any:
     """Arrays and tensors as lists, non-finite numbers as null, floats to `digits` figures."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
-        return {str(name): plain(item, digits) for name, item in value.items()}
+        return {str(name): jsonable(item, digits) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item, digits) for item in value]
+        return [jsonable(item, digits) for item in value]
     if isinstance(value, float):
         rounded = float(f"{value:.{digits}g}") if digits else value
         return rounded if math.isfinite(value) else None

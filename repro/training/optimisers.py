@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 from repro.lazy import torch
 
@@ -32,7 +32,7 @@ def build_optimiser(
         return torch.optim.Adam(
             parameters, weight_decay=weight_decay, fused=fused, capturable=device == "cuda"
         )
-    groups = [  # biases and normalisation layers are not decayed
+    groups: list[dict[str, Any]] = [  # biases and normalisation layers are not decayed
         {"params": [parameter for parameter in parameters if parameter.ndim > 1]},
         {
             "params": [parameter for parameter in parameters if parameter.ndim <= 1],

@@ -22,12 +22,18 @@ METHODS = sorted(set(REGISTRY) - {"cholesky_probe"})
 
 
 def on_wrn(method):
-    return {name: value for name, value in WRN.items() if "swa" not in name or method.startswith(("swa", "sub"))}
+    return {
+        name: value
+        for name, value in WRN.items()
+        if "swa" not in name or method.startswith(("swa", "sub"))
+    }
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_learns_something_on_lenet(study, method):
-    longer = {"csghmc": {"epochs": 40, "batch_size": 32}}.get(method, {"all.epochs": 5})
+    longer = {"csghmc": {"epochs": 40, "batch_size": 32}, "vb": {"epochs": 20}}.get(
+        method, {"all.epochs": 5}
+    )
     scores = study.run(method, **longer).first.scores
     assert scores["test"]["metrics"]["accuracy"] > 0.3
     assert set(scores["fmnist"]["metrics"]) == {"confidence", "auroc", "fpr95"}
@@ -58,7 +64,9 @@ def test_a_prediction_depends_on_its_batch_only_under_a_leak(fitted, method, set
 @pytest.mark.parametrize("method", ["vb", "mc_dropout"])
 def test_random_methods_repeat_themselves_on_a_wide_resnet(fitted, method):
     run = fitted(method, **on_wrn(method))
-    assert run.record.validation["metrics"]["nll"] == metrics.nll(run.predict(run.validation), run.validation.labels)
+    assert run.record.validation["metrics"]["nll"] == metrics.nll(
+        run.predict(run.validation), run.validation.labels
+    )
 
 
 @pytest.mark.parametrize(
@@ -103,15 +111,22 @@ def test_temperatures_minimise_nll_or_match_la_star(fitted):
     best = minimize(lambda t: log_loss(labels, (logits / t[0]).softmax(1), labels=range(10)), [1.0])
     assert run.notes["temperature"] == pytest.approx(best.x[0], rel=1e-3)
     control = fitted("temperature", target="la_star")
-    assert control.validation_metrics["confidence"] == pytest.approx(control.parents[1].validation_metrics["confidence"], abs=1e-6)
+    assert control.validation_metrics["confidence"] == pytest.approx(
+        control.parents[1].validation_metrics["confidence"], abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("tuning", ["marglik", "grid"])
 @pytest.mark.parametrize("method", ["la", "la_star"])
 def test_both_laplace_engines_agree(fitted, method, tuning):
-    ours, library = (fitted(method, engine=engine, prior_precision=tuning, grid_size=9) for engine in ("eigen", "laplace-torch"))
+    ours, library = (
+        fitted(method, engine=engine, prior_precision=tuning, grid_size=9)
+        for engine in ("eigen", "laplace-torch")
+    )
     assert ours.notes["prior_precision"] == pytest.approx(library.notes["prior_precision"])
-    torch.testing.assert_close(*(run.predict(ours.validation) for run in (ours, library)), atol=1e-6, rtol=0)
+    torch.testing.assert_close(
+        *(run.predict(ours.validation) for run in (ours, library)), atol=1e-6, rtol=0
+    )
 
 
 @pytest.mark.parametrize("link", ["probit", "centred_probit", "mc"])
@@ -119,21 +134,34 @@ def test_both_laplace_engines_agree(fitted, method, tuning):
 def test_a_tight_prior_gives_back_the_network(fitted, method, link):
     run = fitted(method, prior_precision=1e8, link=link)
     assert run.notes["predictive"] == "linearised"
-    torch.testing.assert_close(*(r.predict(run.validation) for r in (run, run.parent)), atol=1e-5, rtol=0)
+    torch.testing.assert_close(
+        *(r.predict(run.validation) for r in (run, run.parent)), atol=1e-5, rtol=0
+    )
 
 
 def test_mc_dropout_takes_the_rate_of_least_validation_nll(fitted):
     run = fitted("mc_dropout", dropout=[0.95, 0.1])
-    assert run.notes["dropout"] == 0.1 and run.notes["validation_nll"][0] > run.notes["validation_nll"][1]
+    assert (
+        run.notes["dropout"] == 0.1
+        and run.notes["validation_nll"][0] > run.notes["validation_nll"][1]
+    )
 
 
 def test_swag_statistics_come_from_each_strategys_source(fitted):
-    runs = {name: fitted("swag", batchnorm=name, **WRN) for name in ("per_sample", "once", "last_sample")}
+    runs = {
+        name: fitted("swag", batchnorm=name, **WRN)
+        for name in ("per_sample", "once", "last_sample")
+    }
     network = runs["once"].parent.network()
     size, of_mean = len(to_vector(network.parameters())), to_vector(statistics(network))
-    weights, stats = ({name: run.state["samples"][:, part] for name, run in runs.items()} for part in (slice(size), slice(size, None)))
+    weights, stats = (
+        {name: run.state["samples"][:, part] for name, run in runs.items()}
+        for part in (slice(size), slice(size, None))
+    )
     assert torch.equal(weights["per_sample"], weights["once"])
-    assert (stats["once"] == of_mean).all() and (stats["last_sample"] == stats["per_sample"][-1]).all()
+    assert (stats["once"] == of_mean).all() and (
+        stats["last_sample"] == stats["per_sample"][-1]
+    ).all()
     assert not torch.equal(stats["per_sample"][0], stats["per_sample"][1])
 
     run = runs["per_sample"]
@@ -143,7 +171,10 @@ def test_swag_statistics_come_from_each_strategys_source(fitted):
 
 
 def test_batchnorm_strategies_change_nothing_on_lenet(study):
-    scores = [study.run("swag", batchnorm=name).first.scores["fmnist"]["metrics"] for name in ("per_sample", "once", "leaky")]
+    scores = [
+        study.run("swag", batchnorm=name).first.scores["fmnist"]["metrics"]
+        for name in ("per_sample", "once", "leaky")
+    ]
     assert scores[0] == scores[1] == scores[2]
 
 

@@ -35,7 +35,9 @@ def test_swag_scales_noise_by_the_standard_deviation():
 def test_csghmc_samples_a_gaussian_target(temperature):
     """The posterior of a mean: 100 unit-variance rows around 2, and a prior precision of 100."""
     torch.manual_seed(0)
-    method = CyclicalSghmc(epochs=1000, cycles=2, samples_per_cycle=250, lr=0.05, temperature=temperature)
+    method = CyclicalSghmc(
+        epochs=1000, cycles=2, samples_per_cycle=250, lr=0.05, temperature=temperature
+    )
     schedule, due = method.timetable(100)
     chains, samples = torch.zeros(2000, requires_grad=True), []
     optimiser = SGHMC([chains], method.friction, weight_decay=1.0)
@@ -51,7 +53,9 @@ def test_csghmc_samples_a_gaussian_target(temperature):
 
 def test_the_papers_timetable():
     schedule, due = CyclicalSghmc().timetable(60_000)
-    assert [(step + 1) / 118 for step in due] == [c + e for c in (0, 50, 100, 150) for e in (48, 49, 50)]
+    assert [(step + 1) / 118 for step in due] == [
+        c + e for c in (0, 50, 100, 150) for e in (48, 49, 50)
+    ]
     assert schedule(50 * 118, 0) == {"lr": 0.1, "noise_std": 0}
     first_noisy = schedule(47 * 118, 0)
     assert schedule(47 * 118 - 1, 0)["noise_std"] == 0
@@ -62,17 +66,28 @@ def test_principal_directions_are_the_singular_vectors():
     torch.manual_seed(0)
     snapshots = torch.randn(8, 20).cumsum(0)
     expected = torch.linalg.svd(snapshots - snapshots.mean(0)).Vh[:3]
-    torch.testing.assert_close((principal_directions(snapshots, 3) @ expected.T).abs(), torch.eye(3), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        (principal_directions(snapshots, 3) @ expected.T).abs(), torch.eye(3), atol=1e-4, rtol=0
+    )
 
 
 def test_subspace_curvature_is_the_projected_ggn_of_autograd(study, fitted):
     run = fitted("subspace_la", curvature_rows=8)
     network, rows, directions = run.parent.network(), run.train.first(8), run.state["directions"]
     logits = network(rows.inputs(torch.arange(8)))
-    gradients = [torch.autograd.grad(logit, list(network.parameters()), retain_graph=True) for logit in logits.flatten()]
+    gradients = [
+        torch.autograd.grad(logit, list(network.parameters()), retain_graph=True)
+        for logit in logits.flatten()
+    ]
     jacobian = torch.stack([torch.cat([g.flatten() for g in row]) for row in gradients])
     jacobian = (jacobian @ directions.T).view(8, 10, 2).double()
-    torch.testing.assert_close(linearise(network, directions, rows)[1], jacobian, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        linearise(network, directions, rows)[1], jacobian, atol=1e-4, rtol=1e-4
+    )
     probs = logits.detach().double().softmax(1)
-    ggn = (jacobian.mT @ (probs.diag_embed() - probs[:, :, None] * probs[:, None]) @ jacobian).sum(0)
-    torch.testing.assert_close(run.state["values"], torch.linalg.eigvalsh(ggn * 256 / 8), rtol=1e-3, atol=0)
+    ggn = (jacobian.mT @ (probs.diag_embed() - probs[:, :, None] * probs[:, None]) @ jacobian).sum(
+        0
+    )
+    torch.testing.assert_close(
+        run.state["values"], torch.linalg.eigvalsh(ggn * 256 / 8), rtol=1e-3, atol=0
+    )

@@ -22,7 +22,12 @@ def test_the_variance_of_a_linear_layer_in_closed_form():
     torch.testing.assert_close(result.mean, linear(x), atol=0.03, rtol=0)
     assert result.total_var is result.epistemic_var
     assert result.aleatoric_var is result.probs is result.probs_var is None
-    assert result.metadata == {"method": "mc_dropout", "n_mc": 6000, "apply_softmax": False, "dropout_rates": [rate]}
+    assert result.metadata == {
+        "method": "mc_dropout",
+        "n_mc": 6000,
+        "apply_softmax": False,
+        "dropout_rates": [rate],
+    }
 
 
 def test_sharing_the_first_layers_changes_nothing():
@@ -38,7 +43,9 @@ def test_sharing_the_first_layers_changes_nothing():
 def test_the_variance_is_right_near_a_million():
     network = nn.Sequential(nn.Dropout(0.5), nn.Linear(1, 1))
     nn.init.ones_(network[1].weight), nn.init.constant_(network[1].bias, 1e6)
-    assert MCDropoutWrapper(network, 2000, False).predict(torch.ones(1, 1))[1] == pytest.approx(1, abs=0.01)
+    assert MCDropoutWrapper(network, 2000, False).predict(torch.ones(1, 1))[1] == pytest.approx(
+        1, abs=0.01
+    )
 
 
 class Functional(nn.Module):

@@ -34,7 +34,9 @@ def test_the_full_ggn_is_the_autograd_hessian(seed, precision):
         lambda w: nn.functional.cross_entropy(outputs(w), labels, reduction="sum"), weights
     )
     jacobian = torch.autograd.functional.jacobian(outputs, weights, vectorize=True)
-    expected = jacobian @ torch.linalg.inv(hessian + precision * torch.eye(15).double()) @ jacobian.mT
+    expected = (
+        jacobian @ torch.linalg.inv(hessian + precision * torch.eye(15).double()) @ jacobian.mT
+    )
     batches = zip(inputs.split(7), logits.split(7), labels.split(7), strict=True)
     covariance = logit_covariance(fit_spectrum("full", "ggn", batches), inputs, precision * ONE)
     torch.testing.assert_close(covariance[0], expected)
@@ -68,7 +70,9 @@ def test_fit_prior_and_probit_match_laplace_torch(structure, curvature):
     spectrum = fit_spectrum(structure, curvature, [(inputs, logits, labels)])
     norm = sum(p.square().sum().item() for p in head.parameters())
     precision, _ = prior.by_marginal_likelihood(spectrum["values"], norm)
-    assert precision == pytest.approx(stock.tune_with_library(library, "marglik", "probit", None, 0))
+    assert precision == pytest.approx(
+        stock.tune_with_library(library, "marglik", "probit", None, 0)
+    )
 
     grid = torch.tensor([precision, 0.5], dtype=torch.float64)
     together = logit_covariance(spectrum, inputs, grid)
@@ -157,7 +161,12 @@ def test_full_laplace_survives_300_000_rows_where_float32_fails():
     shared = extended.square().sum(1) / precision
     signs = torch.tensor([[1.0, -1.0], [-1.0, 1.0]]).double()
     expected = (shared[:, None, None] + contrast[:, None, None] * signs) / 2
-    ours, noise = logit_covariance(spectrum, unseen, precision * ONE)[0], links.antithetic_noise(500, 2, 0)
+    ours, noise = (
+        logit_covariance(spectrum, unseen, precision * ONE)[0],
+        links.antithetic_noise(500, 2, 0),
+    )
     for link in ("probit", "centred_probit", "mc"):
-        probs = [links.apply_link(link, logits, covariance, noise) for covariance in (ours, expected)]
+        probs = [
+            links.apply_link(link, logits, covariance, noise) for covariance in (ours, expected)
+        ]
         torch.testing.assert_close(*probs, atol=1e-4, rtol=0)

@@ -20,7 +20,14 @@ def test_the_loop_matches_plain_torch(study, name):
     ours, theirs = run.fresh_network(), plain.plain_lenet()
     load_vector(to_vector(ours.parameters()), theirs.parameters())
     lr = 1e-3 if name == "adam" else 0.1
-    train(run, ours, build_optimiser(name, ours, 5e-4), build_schedule("cosine", lr), epochs=2, batch_size=100)
+    train(
+        run,
+        ours,
+        build_optimiser(name, ours, 5e-4),
+        build_schedule("cosine", lr),
+        epochs=2,
+        batch_size=100,
+    )
 
     options = {"lr": lr, "weight_decay": 5e-4}
     optimiser = (
@@ -36,7 +43,9 @@ def test_the_loop_matches_plain_torch(study, name):
             plain.train_epoch(theirs, optimiser, [(images[rows], run.train.labels[rows])])
             schedule.step()
     assert run.notes["steps"] == 6
-    torch.testing.assert_close(ours(images).softmax(1), theirs(images).softmax(1), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        ours(images).softmax(1), theirs(images).softmax(1), atol=1e-4, rtol=0
+    )
 
 
 class Devices(TorchDispatchMode):
@@ -58,9 +67,15 @@ def test_a_step_stays_on_the_device_and_reads_nothing_back(dataset, method):
     spec, meta = spec_of(dataset, method), torch.device("meta")
     run = Run(spec, meta, [])
     pixels = torch.empty(8, *spec.data.image_shape, dtype=torch.uint8, device=meta)
-    split = Split(spec.data.train, pixels, pixels.new_empty(8, dtype=torch.int64), spec.data.augments)
+    split = Split(
+        spec.data.train, pixels, pixels.new_empty(8, dtype=torch.int64), spec.data.augments
+    )
     network = spec.method.network(run) if method == "vb" else run.fresh_network()
-    optimiser = SGHMC(network.parameters(), 0.9, 0.1) if method == "csghmc" else build_optimiser("nesterov", network, 0.1)
+    optimiser = (
+        SGHMC(network.parameters(), 0.9, 0.1)
+        if method == "csghmc"
+        else build_optimiser("nesterov", network, 0.1)
+    )
     step = Step(network, optimiser, split, penalty=network.kl if method == "vb" else None)
     (rows,) = split.in_order()
     with Devices() as devices:
@@ -68,7 +83,9 @@ def test_a_step_stays_on_the_device_and_reads_nothing_back(dataset, method):
     assert devices.seen == {"meta"}
 
 
-@pytest.mark.parametrize(("gpus", "mps", "chosen"), [(2, True, "cuda"), (0, True, "mps"), (0, False, "cpu")])
+@pytest.mark.parametrize(
+    ("gpus", "mps", "chosen"), [(2, True, "cuda"), (0, True, "mps"), (0, False, "cpu")]
+)
 def test_auto_prefers_cuda_then_mps(monkeypatch, gpus, mps, chosen):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)

@@ -82,7 +82,7 @@ def confidence_histograms(results: Results) -> Figure | None:
     for axes in grid[len(runs) :]:
         axes.set_visible(False)
     legend(grid[0])
-    alt = f"Histograms of confidence on test and OOD images for {listed(r.first.label for r in runs)}."
+    alt = f"Histograms of test and OOD confidence for {listed(r.first.label for r in runs)}."
     return Figure(
         grid[0].figure, alt, f"OOD pools {listed(map(set_name, sets))} with equal weights."
     )

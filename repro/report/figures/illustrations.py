@@ -54,7 +54,7 @@ def laplace_fit(sizes: tuple[int, ...] = (6, 30, 300)) -> Figure:
     return Figure(
         grid[0].figure,
         "Shaded contours of a posterior with ellipses over them, for growing numbers of digits.",
-        "Logistic regression that tells 0 from 1 by the amount of ink, on the bundled MNIST sample, "
+        "Logistic regression that tells 0 from 1 by their ink, on the bundled MNIST sample, "
         "with a prior standard deviation of 5. Shading: the exact posterior. Lines: Laplace's "
         "Gaussian, at the same three drops in log density.",
     )

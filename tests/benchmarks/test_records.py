@@ -1,0 +1,33 @@
+import shutil
+
+import pytest
+
+from repro.benchmarks import published_benchmark, run_suite
+from repro.benchmarks.display import speed_rows
+from repro.benchmarks.julia import compare_with_julia
+from repro.runs.record import read_json
+
+
+def test_ratios_are_paired_and_misses_are_named():
+    rows = {
+        "a": {"work": "a", "target": 5, "baseline": [8, 20, 12], "ours": [2, 4, 4]},
+        "b": {"work": "b", "at_most": 0.2, "baseline": [10], "ours": [1]},
+    }
+    first, second = speed_rows({"rows": rows})[1]
+    assert first[3:] == ["4× (3 to 5)", "5×", "missed"] and second[5] == "met"
+
+
+def test_a_measurement_is_saved_with_its_machine(tmp_path):
+    assert "MC Dropout" in run_suite("speed", ["mc_dropout"], 1, tmp_path / "speed.json")
+    record = read_json(tmp_path / "speed.json")
+    assert len(record["rows"]["mc_dropout"]["ours"]) == 1 and record["provenance"]["cores"]
+
+
+@pytest.mark.parametrize("method", ["la", "la_star"])
+def test_julia_agrees_to_one_in_a_million(study, method):
+    """Live where Julia is installed, and otherwise on the record that the book shows."""
+    live = shutil.which("julia")
+    row = (
+        compare_with_julia(study, method) if live else published_benchmark("julia")["rows"][method]
+    )
+    assert row["difference"] < 1e-6

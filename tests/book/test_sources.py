@@ -1,0 +1,70 @@
+import re
+
+import papermill
+import pytest
+
+from repro.book.sources import copy_sources, pages, read_notebook, template, write_handout
+from repro.exercises import EXERCISES
+from repro.methods import REGISTRY
+from repro.settings import setting_types
+from repro.study import DEFAULT_PROFILE, PARAMETERS
+
+NOTEBOOKS = sorted((template() / "notebooks").glob("*.ipynb"))
+METHOD_CHAPTERS = (
+    "map",
+    "ensembles",
+    "variational",
+    "csghmc",
+    "swag",
+    "laplace",
+    "mc_dropout",
+    "extensions",
+)
+
+
+def tagged(path, tag):
+    return [cell for cell in read_notebook(path).cells if tag in cell.metadata.get("tags", [])]
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_is_clean_listed_and_parameterised(path):
+    notebook, parameters = read_notebook(path), papermill.inspect_notebook(path)
+    assert tuple(parameters) == PARAMETERS and len(tagged(path, "parameters")) == 1
+    assert parameters["profile"]["default"].strip('"') == (
+        "quick" if path.stem == "quickstart" else DEFAULT_PROFILE
+    )
+    assert notebook.metadata.kernelspec.name == "python3"
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    assert path.relative_to(template()) in pages(template())
+    assert (
+        len(tagged(path, "solution"))
+        == len(tagged(path, "exercise"))
+        >= 2 * (path.stem in METHOD_CHAPTERS)
+    )
+
+
+def test_every_exercise_has_a_solution_that_is_checked():
+    solutions = "".join(cell.source for path in NOTEBOOKS for cell in tagged(path, "solution"))
+    assert sorted(re.findall(r'check\("(\w+)", \w+, strict=True', solutions)) == sorted(EXERCISES)
+
+
+def test_the_handout_has_the_exercises_without_solutions(tmp_path):
+    write_handout(tmp_path / "handout")
+    for path in NOTEBOOKS:
+        copy = tmp_path / "handout" / path.name
+        assert (
+            tagged(copy, "exercise") == tagged(path, "exercise")
+            and "strict=True" not in copy.read_text()
+        )
+
+
+def test_init_copies_a_whole_book(tmp_path):
+    copy_sources(tmp_path / "mön book")
+    assert pages(tmp_path / "mön book") == pages(template())
+
+
+def test_the_manual_lists_every_setting():
+    rows = (template() / "book/manual/api.md").read_text(encoding="utf-8").splitlines()
+    for name, method in REGISTRY.items():
+        (row,) = (row for row in rows if row.startswith("| ") and f"`{name}`" in row.split("|")[1])
+        assert re.findall(r"`(\w+)`", row.split("|")[3]) == list(setting_types(method))

@@ -1,0 +1,148 @@
+"""CivilComments' official layout, on made-up rows and a tiny DistilBERT."""
+
+import io
+import sys
+import tarfile
+import types
+
+import pandas as pd
+import pytest
+import torch
+
+import repro
+from repro import report
+from repro.data import comments
+from repro.data.load import load_split, whereabouts
+from repro.data.locate import download_folder
+from repro.data.sources import SOURCES
+from repro.errors import DataError
+from repro.runs.execute import StoredRun
+from repro.training.inference import apply
+
+SMALL = {
+    "data": {"train_rows": 80, "validation_rows": 80, "test_rows": 80, "bootstrap": 20},
+    "map": {"epochs": 3, "lr": 3e-3},
+    "de.members": 2,
+    "la": {"samples": 50, "grid_size": 5},
+    "cholesky_probe.rows": [80, 200],
+}
+
+
+@pytest.fixture
+def study(made_up_comments):
+    return repro.Study("paper", [1, 2], "civilcomments", "cpu", overrides=SMALL)
+
+
+def test_groups_and_their_accuracies_are_wilds(study, monkeypatch):
+    # wilds' evaluation imports torch_scatter, which it does not declare and PyPI has no wheel of.
+    def scatter(src, index, dim_size, reduce):
+        return src.new_zeros(dim_size).scatter_reduce(0, index, src, reduce, include_self=False)
+
+    monkeypatch.setitem(sys.modules, "torch_scatter", types.SimpleNamespace(scatter=scatter))
+    results = study.run("map")
+    result, data = results.first, results.first.spec.data
+    test = load_split(data, data.test)
+    predicted = StoredRun(result.spec, torch.device("cpu"), study.store).predict(test).argmax(1)
+
+    frame = comments.read_official(whereabouts(data.test.source))
+    order = frame[frame.split == "test"].sort_values(["text_id", "toxic"]).index.to_numpy().copy()
+    wilds = comments.open_with_wilds(whereabouts(data.test.source))
+    official, _ = wilds.eval(predicted, wilds.y_array[order], wilds.metadata_array[order])
+    assert result.scores["test"]["metrics"]["accuracy"] == pytest.approx(official["acc_avg"])
+    for identity in comments.IDENTITIES:
+        for label, cell in enumerate(result.scores["test"]["groups"][identity.lower()]["by_label"]):
+            name = f"y:{label}_{identity}:1"
+            assert cell["rows"] == official[f"count_{name}"]
+            assert cell["correct"] == pytest.approx(
+                cell["rows"] * official[f"acc_{name}"], abs=1e-4
+            )
+
+    table = report.group_table(results)
+    assert len(table.rows) == 17
+    assert [row[2:] for row in table.rows if row[0] == "other_religions"] == [[0, "empty"]] * 2
+
+
+def test_the_chapters_tables_and_the_choice_of_identity(study):
+    results, probe = study.experiment("figure6"), study.experiment("cholesky")
+    losses = pd.DataFrame(
+        {
+            name: group["metrics"]["nll"]
+            for name, group in r.record.validation["groups"].items()
+            if group["rows"]
+        }
+        for r in results.select("map")
+    )
+    assert results.ood_sets("civilcomments") == [losses.mean().idxmax()]
+    assert results.select("la").ood_sets("civilcomments") == results.ood_sets("civilcomments")
+    assert len(results.select("de")) == 1 and len(report.bootstrap_table(results).rows) == 4
+    assert "Our route fails in 0 of 40" in repr(report.cholesky_reading(probe))
+    assert [row[0] for row in report.cholesky_table(probe).rows] == ["80", "200"]
+    for figure in (report.reliability_diagram(results), report.smallest_eigenvalue(probe)):
+        assert "CivilComments" in figure._repr_mimebundle_()["text/html"]
+
+
+def test_dynamic_padding_gives_fixed_paddings_logits(study):
+    spec = study.requests_for("civilcomments", "map", (1,), [], {})[0].spec
+    run = StoredRun(spec, torch.device("cpu"), study.store)
+    network, split = run.fresh_network().eval(), run.train
+    padded = torch.nn.functional.pad(split.values.long(), (0, 300 - split.values.shape[1]))
+    torch.testing.assert_close(apply(network, split, 7), network(padded), atol=1e-5, rtol=0)
+    batches = split.shuffled(16)
+    assert sorted(torch.cat(batches).tolist()) == list(range(80))
+    assert sum(split.inputs(rows).numel() for rows in batches) < 80 * 300 / 3
+
+
+def test_odd_comments_are_tokenised(tiny_distilbert):
+    tokens = comments.tokenise(["", "a " * 50_000, "コメント 😀", "[PAD]"], 20)
+    lengths = (tokens != 0).sum(1).tolist()
+    assert lengths[:2] == [2, 20] and min(lengths[2:]) > 2
+    assert all(row[:length].all() for row, length in zip(tokens, lengths, strict=True))
+
+
+def test_the_subset_is_derived_from_the_official_file():
+    rows = [
+        ("a  b", 1, "test", 1, 0),
+        ("a\nb", 1, "test", 0, 1),
+        ("both", 0, "test", 1, 0),
+        ("both", 1, "test", 1, 0),
+    ]
+    rows += [("none", 0, "test", 0, 0), ("trained", 0, "train", 1, 0)]
+    table = pd.DataFrame(rows, columns=["comment_text", "toxic", "split", "black", "white"])
+    table = table.assign(
+        LGBTQ=0, muslim=0, other_religions=0, text_id=table.comment_text.map(comments.text_id)
+    )
+    subset = comments.five_groups(table)
+    assert subset[["comment_text", "toxic", "black", "white"]].to_numpy().tolist() == [
+        ["a  b", 1, 1, 1]
+    ]
+
+
+@pytest.fixture
+def wilds_host(server, monkeypatch):
+    from wilds.datasets.civilcomments_dataset import CivilCommentsDataset
+
+    monkeypatch.setitem(
+        CivilCommentsDataset._versions_dict["1.0"], "download_url", server.url + "blob"
+    )
+    return server
+
+
+def test_the_download_takes_the_table_and_nothing_else(made_up_comments, wilds_host, tmp_path):
+    table = whereabouts(SOURCES["civilcomments"])
+    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w:gz") as files:
+        files.add(table, "./all_data_with_identities.csv")
+        files.add(table, "../../outside.csv")
+    table.unlink()
+    wilds_host.files = {"blob": archive.getvalue()}
+    assert len(comments.read_comments(SOURCES["civilcomments"])) == 240
+    assert not list(tmp_path.rglob("outside.csv"))
+
+
+@pytest.mark.parametrize(("answer", "cause"), [(500, "500"), (b"<html>", "could not be opened")])
+def test_a_failed_download_says_what_to_fetch(wilds_host, answer, cause):
+    wilds_host.files = {"blob": answer}
+    with pytest.raises(
+        DataError, match=f"(?s){cause}.*wilds.stanford.edu.*all_data_with_identities"
+    ):
+        comments.read_comments(SOURCES["civilcomments_five_groups"])
+    assert not list(download_folder().iterdir())

@@ -1,0 +1,71 @@
+import csv
+import io
+
+import pytest
+
+import repro
+from repro import report
+from repro.report.export import Estimate, Table, frame_to_csv
+
+
+@pytest.mark.parametrize(
+    ("name", "page", "cell", "latex", "markdown"),
+    [
+        (
+            "<script>",
+            "&lt;script&gt;",
+            "<script>",
+            r"\textless{}script\textgreater{}",
+            r"\<script\>",
+        ),
+        ("=1+1", "=1+1", "'=1+1", "=1+1", "=1+1"),
+        ("a_b%", "a_b%", "a_b%", r"a\_b\%", r"a\_b%"),
+        (r"$\bad$|", r"$\bad$|", r"$\bad$|", r"\$\textbackslash{}bad\$\textbar{}", r"\$\\bad\$\|"),
+    ],
+)
+def test_a_methods_name_stays_text(study, name, page, cell, latex, markdown):
+    class Odd(repro.Method, name=name):
+        def predict(self, run, split):
+            return run.parent.predict(split)
+
+    results = study.run(name) + study.run("map")
+    table = report.metrics_table(results)
+    assert latex in table.to_latex() and markdown in table.to_markdown()
+    assert list(csv.reader(io.StringIO(table.to_csv())))[1][0] == cell
+    assert list(csv.reader(io.StringIO(frame_to_csv(results.table))))[1][1] == cell
+    shown = [table, report.provenance(results), report.compare(results, name, "map")]
+    for html in [
+        *(each._repr_html_() for each in shown),
+        report.dots(results)._repr_mimebundle_()["text/html"],
+    ]:
+        assert page in html and "<script>" not in html
+
+
+def test_estimates_export_as_numbers(tmp_path):
+    table = Table(["Method", "NLL"], [["a", Estimate(-1.26, 0.5)], ["b", Estimate(2.0)]])
+    table.save(tmp_path / "t.csv")
+    assert (
+        tmp_path / "t.csv"
+    ).read_text() == 'Method,NLL,"NLL, standard error"\na,-1.26,0.5\nb,2.0,\n'
+    assert "| a | −1.3 ± 0.5 |\n| b | 2.0 |" in table.to_markdown()
+
+
+def test_sentences_follow_the_records(tiny):
+    study = repro.Study(tiny, [7, 8])
+    results = study.run("map") + study.run("la")
+    values = [results.values(run, "confidence") for run in ("map", "la")]
+    gap = 100 * sum(values[0][seed] - values[1][seed] for seed in (7, 8)) / 2
+    assert f"LA's OOD confidence is {gap:.2f} points below MAP's" in repr(
+        report.compare(results, "la", "map")
+    )
+    assert f"MAP's OOD confidence is {gap:.2f} points above LA's" in repr(
+        report.compare(results, "map", "la")
+    )
+    note = repr(report.provenance(results))
+    assert all(
+        words in note
+        for words in ("MNIST sample", "tiny.toml", "reduced", "7 and 8", "4 computed just now")
+    )
+    again = repro.run("la", profile=tiny, seeds=7)
+    assert "1 run recorded earlier" in repr(report.provenance(again))
+    assert "±" not in str(report.metrics_table(again).rows[0][2])
