@@ -43,7 +43,7 @@ samples = 2
 epochs = 3
 [mnist.swa]
 epochs = 2
-snapshots = 6
+snapshots = 4
 batch_size = 64
 [mnist.swag]
 samples = 3

@@ -170,7 +170,9 @@ def test_intervals_are_scipys():
 
 def test_a_pooled_ensemble_is_compared_by_a_paired_bootstrap(tiny):
     study = repro.Study(
-        tiny, [1, 2], overrides={"data.bootstrap": 100, "de.pool": True, "de.members": 2}
+        tiny,
+        [1, 2],
+        overrides={"data.bootstrap": 100, "de.pool": True, "de.members": 2, "map.epochs": 8},
     )
     results = study.run("map") + study.run("de")
     found = intervals.difference(results, "de", "map", "confidence", ["fmnist"])

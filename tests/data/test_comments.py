@@ -52,9 +52,9 @@ def test_groups_and_their_accuracies_are_wilds(study, monkeypatch):
     for identity in comments.IDENTITIES:
         for label, cell in enumerate(result.scores["test"]["groups"][identity.lower()]["by_label"]):
             name = f"y:{label}_{identity}:1"
-            assert cell["rows"] == official[f"count_{name}"]
+            assert cell["rows"] == official.get(f"count_{name}", 0)
             assert cell["correct"] == pytest.approx(
-                cell["rows"] * official[f"acc_{name}"], abs=1e-4
+                cell["rows"] * official.get(f"acc_{name}", 0), abs=1e-4
             )
 
     table = report.group_table(results)
