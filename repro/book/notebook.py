@@ -61,7 +61,7 @@ def execute_notebook(
             stderr_file=sys.stderr,
             kernel_manager_class=Kernel,
             on_notebook_start=stop_on_interrupt,
-            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
     except Exception as error:
         if interrupted.is_set():
