@@ -10,7 +10,9 @@ report: $(INSTALLED)
 
 test: lint
 	$(BIN)/pytest -q -n 2
-	$(BIN)/repro report
+	rm -rf _build/check
+	$(BIN)/repro init _build/check
+	REPRO_STORE=_build/check/store $(BIN)/repro report _build/check --profile tests/tiny.toml
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 -m slow

@@ -19,7 +19,7 @@ parse:
   myst_enable_extensions: [colon_fence, dollarmath]
 
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline]
+  extra_extensions: [sphinx-mathjax-offline, repro.book.extension]
   config:
     bibtex_reference_style: author_year
     html_static_path: [book/_static]

@@ -23,6 +23,7 @@ parts:
       - file: notebooks/shift
       - file: notebooks/civilcomments
       - file: notebooks/explorer
+      - file: notebooks/records
       - file: book/threats
   - caption: Manual
     chapters:

@@ -83,7 +83,8 @@ def study(options: Namespace) -> None:
 def publish(options: Namespace) -> None:
     from repro.runs.publish import publish
 
-    study, target = _study(options), Path(options.to or PUBLISHED)
+    study = _study(options, profile=options.profile or "published")
+    target = Path(options.to or PUBLISHED)
     count = publish(study.requests(*options.experiments), study.store, target)
     print(f"Published {count} records in {target}.")
 
@@ -123,7 +124,8 @@ def claims(options: Namespace) -> None:
 def verify(options: Namespace) -> int:
     from repro.runs.verify import TOLERANCES, verify
 
-    study = _study(options, datasets=options.datasets or "mnist")
+    profile = options.profile or "published"
+    study = _study(options, profile=profile, datasets=options.datasets or "mnist")
     tolerance = coerce("--tolerance", options.tolerance or TOLERANCES[options.start], NonNegative)
     requests = [
         request

@@ -24,7 +24,7 @@ from repro.runs.runner import Resources, carry_out
 from repro.runs.store import Store
 from repro.settings import Count, as_list, coerce
 
-DEFAULT_PROFILE = "published"
+DEFAULT_PROFILE = "quick"  # until every run of `published` is on record
 BUILD_STARTED = "REPRO_BUILD_STARTED"
 PARAMETERS = (
     *("profile", "seeds", "datasets", "device"),
@@ -160,13 +160,15 @@ class Study:
         own_file = "" if self.profile.is_built_in else f"the settings of {self.profile.name}"
         return "; ".join(filter(None, [stated, own_file, changes and f"overrides {changes}"]))
 
+    def published(self, datasets: object = None) -> Study:
+        """The records that ship with the package, and nothing else. It never computes."""
+        study = Study("published", datasets=datasets, store=Store(self.store.published, None))
+        study._only_reads = True
+        return study
+
     def or_published(self, dataset: str) -> Study:
         """This study if it has the data set, or else the published one, to show its records."""
-        if dataset in self.datasets:
-            return self
-        published = Study("published", datasets=dataset, store=self.store)
-        published._only_reads = True
-        return published
+        return self if dataset in self.datasets else self.published(dataset)
 
     def or_quick(self, dataset: str = "mnist") -> Study:
         """This study if its data is on this machine, or else one on the bundled sample."""

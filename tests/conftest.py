@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import string
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,36 +23,6 @@ torch.set_num_threads(1)
 os.environ |= {"OMP_NUM_THREADS": "1", "REPRO_PROGRESS": "0"}
 
 GPU = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
-
-TINY_PROFILE = """
-extends = "quick"
-seeds = [1]
-[mnist.data]
-train_rows = 256
-validation_rows = 64
-test_rows = 96
-ood_rows = 48
-[mnist.all]
-epochs = 2
-[mnist.map]
-epochs = 2
-batch_size = 32
-[mnist.vb]
-epochs = 2
-samples = 2
-[mnist.csghmc]
-epochs = 3
-[mnist.swa]
-epochs = 2
-snapshots = 4
-batch_size = 64
-[mnist.swag]
-samples = 3
-[mnist.mc_dropout]
-n_mc = 3
-[mnist.subspace_la]
-rank = 2
-"""
 
 
 def pytest_collection_modifyitems(items):
@@ -91,11 +62,9 @@ def gpu():
 
 
 @pytest.fixture
-def tiny(tmp_path):
+def tiny():
     """A profile file: a few hundred of the bundled digits, and a few steps."""
-    path = tmp_path / "tiny.toml"
-    path.write_text(TINY_PROFILE)
-    return path
+    return Path(__file__).with_name("tiny.toml")
 
 
 @pytest.fixture

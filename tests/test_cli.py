@@ -47,7 +47,7 @@ def test_plan_study_publish_and_verify(capsys, tiny, tmp_path, monkeypatch):
 
 
 def test_data_says_what_is_missing(capsys):
-    status, out, _ = call(capsys, "data", "--dataset", "cifar10")
+    status, out, _ = call(capsys, "data", "--profile", "published", "--dataset", "cifar10")
     assert status == 0 and "missing; from https" in out and "optional, not available" in out
 
 
@@ -59,11 +59,11 @@ def test_data_says_what_is_missing(capsys):
         ("run lapalce", "Unknown method"),
         ("run map --set epochs", "KEY=VALUE"),
         ("run map --seeds -1", "from 0"),
-        ("run map --seeds 99", "mnist_train"),
+        ("run map --profile published --seeds 99", "mnist_train"),
         ("run map --workers many", "whole number"),
         ("run map --workers 2 --scheduler x", "not both"),
         ("run map --eval-set ./nothing", "folder with 1 to"),
-        ("run vb --dataset civilcomments", "image data sets only"),
+        ("run vb --profile paper --dataset civilcomments", "image data sets only"),
         ("plan tabel1", "Did you mean 'table1'"),
         ("verify --seeds 99", "not published"),
         ("verify --tolerance x", "must be a number"),

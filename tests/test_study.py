@@ -54,7 +54,7 @@ def test_settings_reach_the_run_that_has_them_in_order_of_precedence():
 
 
 def test_no_two_ensembles_share_a_network():
-    study = repro.Study()
+    study = repro.Study("published")
     ensembles = [r.spec for r in study.requests_for("mnist", "de", study.seeds, [], {})]
     assert len({member.key for each in ensembles for member in each.parents}) == 25
     assert ensembles[0].parents[0].key == spec("map").key

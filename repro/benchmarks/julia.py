@@ -51,7 +51,7 @@ def compare_with_julia(study: Study, method: str) -> dict[str, Any]:
 
 
 def _row(method: str, repeats: int) -> dict[str, Any]:
-    return compare_with_julia(Study(datasets="mnist").or_quick(), method)
+    return compare_with_julia(Study("published", datasets="mnist").or_quick(), method)
 
 
 ROWS = {method: functools.partial(_row, method) for method in ("la", "la_star")}

@@ -177,7 +177,9 @@ ROWS: dict[str, Callable[[int], Row | None]] = {
     "text_inference": functools.partial(text, False),
     "help": functools.partial(start_up, "repro --help", ["-m", "repro", "--help"]),
     "recorded": functools.partial(
-        start_up, "A recorded repro.run", ["-c", "import repro; repro.run('la_star')"]
+        start_up,
+        "A recorded repro.run",
+        ["-c", "import repro; repro.run('la', profile='published')"],
     ),
     "seeds": functools.partial(scaling, "seeds", {"seeds": 1}, {"seeds": range(10)}),
     "rows": functools.partial(

@@ -10,6 +10,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
+import nbformat
 import papermill
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
@@ -76,3 +77,8 @@ def execute_notebook(
         raise RunError(f"{source.name} failed {cause}\nThe previous book is unchanged.") from error
     if interrupted.is_set():
         raise KeyboardInterrupt
+    notebook = nbformat.read(target, as_version=4)
+    for cell in notebook.cells:  # each page states its study in words instead
+        if "injected-parameters" in cell.metadata.get("tags", []):
+            cell.metadata.tags.append("remove-cell")
+    nbformat.write(notebook, target)

@@ -12,7 +12,7 @@ from repro.results import Result, Results
 from repro.vocabulary import decimals, default_set, in_units, is_percentage, metric_name, set_name
 
 NOT_IN_PROFILE = (
-    "This study has no runs of this experiment. `repro study --profile paper` computes them."
+    "There are no runs of this experiment here: the profile leaves it out, or has none on record."
 )
 
 

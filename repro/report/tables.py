@@ -20,7 +20,7 @@ Column = str | tuple[str, str]  # a metric on its usual set, or (metric, evaluat
 
 NOT_AVAILABLE = "not available"
 STANDARD_COLUMNS: tuple[Column, ...] = (
-    *("confidence", "auroc", "fpr95", ("confidence", "test")),
+    *("confidence", "auroc", ("confidence", "test")),
     *("accuracy", "nll", "ece"),
 )
 
@@ -86,7 +86,7 @@ def per_set_tables(results: Results, *metrics: str) -> Blocks:
         sets = dict.fromkeys([*part.first.spec.data.ood, *names])
         columns = [(metric, name) for metric in metrics or MARGINS for name in sets]
         tables.append(metrics_table(part, *columns))
-    return tables
+    return tables or Blocks([metrics_table(results)])
 
 
 def normalisation_table(results: Results) -> Table:

@@ -1,4 +1,4 @@
-"""The built book in headless Chromium, with no network. `make test` or `make report` builds it."""
+"""The built book in headless Chromium, with no network. `make test` builds it."""
 
 import re
 import shutil
@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 
 from repro.book.sources import pages, template
 
-HTML = template() / "_build" / "html"
+HTML = template() / "_build" / "check" / "_build" / "html"
 CHROMIUM = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 )

@@ -212,10 +212,10 @@ def test_a_missing_set_stops_the_study_before_training_unless_optional(made_up_i
     (tmp_path / "data/cifar100_test.npz").rename(tmp_path / "aside")
     (tmp_path / "data/svhn_recrop.npz").unlink()
     with pytest.raises(DataError, match=r"cifar100_test\.npz"):
-        repro.run("map", "cifar10", seeds=1, overrides=small)
+        repro.run("map", "cifar10", "published", seeds=1, overrides=small)
     assert not (tmp_path / "store").exists()
     (tmp_path / "aside").rename(tmp_path / "data/cifar100_test.npz")
-    results = repro.run("map", "cifar10", seeds=1, overrides=small)
+    results = repro.run("map", "cifar10", "published", seeds=1, overrides=small)
     assert results.first.unavailable == ("svhn_recrop",) and results.ood_sets("cifar10") == [
         "cifar100"
     ]

@@ -13,6 +13,7 @@ from typing import Any, Concatenate, ParamSpec
 import matplotlib as mpl
 import matplotlib.figure
 import seaborn as sns
+from matplotlib.ticker import LogLocator
 
 from repro.report.export import Blocks, Text, to_html
 from repro.report.prose import NOT_IN_PROFILE, protocol
@@ -78,6 +79,9 @@ def legend(axes: Any, columns: int = 4) -> None:
 
 def plain_log_ticks(axis: Any) -> None:
     """The default labels are mathematics, which this style does not parse."""
+    low, high = axis.get_view_interval()
+    if high / low < 300:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axis.set_major_formatter(lambda value, _: f"{value:g}")
     axis.set_minor_formatter(lambda value, _: "")
 

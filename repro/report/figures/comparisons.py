@@ -110,8 +110,6 @@ def cost_against_quality(results: Results, quality: Column = "auroc") -> Figure 
                 **style_of(first),
             )
         axes.set(xscale="log", xlabel=f"{quantity} time, in multiples of MAP's")
-        low, high = axes.get_xlim()
-        axes.set_xticks([tick for tick in (0.5, 1, 2, 5, 10, 20, 50, 100) if low <= tick <= high])
         plain_log_ticks(axes.xaxis)
     both[0].set_ylabel(metric_name(*pair, unit=True))
     legend(both[0], 5)

@@ -72,8 +72,6 @@ def prior_search(results: Results) -> Figure | None:
     axes.set(xscale="log", yscale="log", xlabel="prior precision", ylabel="validation NLL (nats)")
     for axis in (axes.xaxis, axes.yaxis):
         plain_log_ticks(axis)
-    low, high = axes.get_ylim()
-    axes.set_yticks([t for t in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2) if low <= t <= high])
     legend(axes, 2)
     return Figure(axes.figure, "Validation NLL against the prior precision.", BANDS)
 
@@ -89,7 +87,6 @@ def monte_carlo_error(results: Results) -> Figure | None:
     _mean_curve(axes, passes, errors, run.first.spec.method.label, **style)
     axes.plot(passes, errors[:, 0].mean() / np.sqrt(passes), "k:", label="1/√T")
     axes.set(xscale="log", yscale="log", xlabel="passes T", ylabel="RMS error (points)")
-    axes.set_xticks(passes)
     for axis in (axes.xaxis, axes.yaxis):
         plain_log_ticks(axis)
     legend(axes)
