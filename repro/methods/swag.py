@@ -89,11 +89,11 @@ def draw_weights(
     count, size = snapshots.shape
     mean = snapshots.mean(0)
     std = snapshots.var(0, correction=0).clamp(min=MIN_VARIANCE).sqrt()
-    centred = snapshots - mean
-    deviations = centred - centred.cumsum(0) / torch.arange(1, count + 1).to(mean)[:, None]
+    running_means = torch.ones(count, count).tril() / torch.arange(1, count + 1)[:, None]
+    to_deviations = (torch.eye(count) - running_means).to(mean)  # D, without a second copy
     while True:
         noise = torch.randn(size + count, generator=generator).to(mean)
         offset = std * noise[:size]
         if covariance == "low_rank":
-            offset += noise[size:] @ deviations / math.sqrt(count - 1)
+            offset += noise[size:] @ to_deviations @ snapshots / math.sqrt(count - 1)
         yield mean + math.sqrt(scale) * offset
