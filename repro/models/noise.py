@@ -1,5 +1,7 @@
 """Cheap random masks. On a CPU, torch's own draws cost more than the convolutions beside them."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -26,6 +28,25 @@ def random_signs(like: Tensor) -> Tensor:
     return _laid_out_like(_BYTE_TO_SIGNS.to(like.dtype).index_select(0, rows).view(-1), like)
 
 
+class _Masked(torch.autograd.Function):
+    """Multiplies by a mask, and keeps only a byte of it per element for the backward pass."""
+
+    @staticmethod
+    def forward(context: Any, input: Tensor, kept: np.ndarray, scale: float) -> Tensor:
+        layout = torch.empty_like(input, device="meta")
+
+        def masked(values: Tensor) -> Tensor:
+            mask = torch.from_numpy(np.multiply(kept, np.float32(scale))).to(values.dtype)
+            return _laid_out_like(mask, layout).mul_(values)
+
+        context.masked = masked
+        return masked(input).detach()
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return context.masked(gradients[0]), None, None
+
+
 class Dropout(nn.Dropout):
     """`nn.Dropout` from 16 random bits per element, so its rate is exact to 2⁻¹⁷."""
 
@@ -33,5 +54,5 @@ class Dropout(nn.Dropout):
         if not self.training or not 0 < self.p < 1 or input.device.type != "cpu":
             return super().forward(input)
         kept = _random_bytes(2 * input.numel()).view(np.uint16) >= round(self.p * 2**16)
-        mask = torch.from_numpy(np.multiply(kept, np.float32(1 / (1 - self.p))))
-        return input * _laid_out_like(mask.to(input.dtype), input)
+        output: Tensor = _Masked.apply(input, kept, 1 / (1 - self.p))
+        return output

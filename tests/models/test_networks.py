@@ -49,3 +49,10 @@ def test_cheap_masks_have_the_right_distribution(layout):
     torch.manual_seed(0)
     assert torch.equal(masked, Dropout(0.3)(ones))
     assert torch.equal(Dropout(0.3).eval()(ones), ones)
+
+
+def test_the_gradient_passes_through_the_same_mask():
+    inputs = torch.rand(4, 3, 5, 5).add(1).to(memory_format=torch.channels_last).requires_grad_()
+    outputs, upstream = Dropout(0.5)(inputs).relu_(), torch.randn(4, 3, 5, 5)
+    outputs.backward(upstream)
+    torch.testing.assert_close(inputs.grad, upstream * outputs / inputs)
