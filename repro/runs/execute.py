@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
+import threading
 import time
 from collections.abc import Callable
 
@@ -22,7 +23,9 @@ from repro.runs.store import Store
 from repro.spec import Spec
 from repro.tensors import from_bytes, load_checked, save_checked, to_bytes
 from repro.training.device import resolve_device, synchronise, tuned_for
-from repro.training.turns import turn
+
+# torch's random state and thread count belong to the whole process.
+_ONE_RUN_AT_A_TIME = threading.Lock()
 
 
 class StoredRun(Run):
@@ -63,7 +66,7 @@ class StoredRun(Run):
 def execute(task: Task, store: Store, device: str = "auto", threads: int | None = None) -> bool:
     """Whether a fit ran here: another process may have got there first."""
     chosen = resolve_device(device)
-    with store.lock(task.spec), turn(chosen), tuned_for(chosen, threads):
+    with store.lock(task.spec), _ONE_RUN_AT_A_TIME, tuned_for(chosen, threads):
         try:
             run = StoredRun(task.spec, chosen, store)
             fits = task.forced or _needs_fit(run, task)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from repro.lazy import torch
-from repro.training.turns import own_stream
 
-WARM_UP_STEPS = 3  # the optimiser makes its state
+WARM_UP_STEPS = 3  # the optimiser makes its state, and cuDNN picks its kernels
 
 
 class GraphedStep:
-    """Calls `step(rows)` for the first few batches, and replays a recording for each size after.
+    """Calls `step(rows)` for the first few batches of each size, and replays a recording after.
 
     `step` must not read a value back from the device, and whatever changes between steps
     (the learning rate, say) must live in a tensor.
@@ -20,21 +19,18 @@ class GraphedStep:
 
     def __init__(self, step: Callable[[torch.Tensor], None]) -> None:
         self._step = step
-        self._warm_ups: list[int] = []
+        self._stream = torch.cuda.Stream()
+        self._calls: dict[int, int] = {}
         self._recordings: dict[int, tuple[torch.cuda.CUDAGraph, torch.Tensor]] = {}
-
-    def has_recorded(self, batches: Iterable[torch.Tensor]) -> bool:
-        return all(len(rows) in self._recordings for rows in batches)
 
     def __call__(self, rows: torch.Tensor) -> None:
         size = len(rows)
-        # cuDNN picks its kernels for each new size, and cannot do that during a recording.
-        if len(self._warm_ups) < WARM_UP_STEPS or size not in self._warm_ups:
-            self._warm_ups.append(size)
-            own_stream().wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(own_stream()):
+        self._calls[size] = self._calls.get(size, 0) + 1
+        if self._calls[size] <= WARM_UP_STEPS:
+            self._stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self._stream):
                 self._step(rows)
-            torch.cuda.current_stream().wait_stream(own_stream())
+            torch.cuda.current_stream().wait_stream(self._stream)
             return
         if size not in self._recordings:
             self._recordings[size] = self._record(rows.clone())
@@ -46,7 +42,7 @@ class GraphedStep:
         graph = torch.cuda.CUDAGraph()
         gc.disable()  # freeing an earlier run's graph would spoil the recording
         try:
-            with torch.cuda.graph(graph, stream=own_stream(), capture_error_mode="thread_local"):
+            with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
                 self._step(rows)
         finally:
             gc.enable()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import time
 from collections.abc import Callable
@@ -18,7 +17,6 @@ from repro.training.device import has_bfloat16
 from repro.training.graphs import GraphedStep
 from repro.training.inference import apply, softmax
 from repro.training.optimisers import Schedule
-from repro.training.turns import stepping_aside
 
 if TYPE_CHECKING:
     from repro.data.splits import Split
@@ -55,9 +53,6 @@ class Step:
         for group in self.optimiser.param_groups:
             group.update(self._on_device or settings)
         self._take(rows)
-
-    def only_replays(self, batches: list[torch.Tensor]) -> bool:
-        return isinstance(self._take, GraphedStep) and self._take.has_recorded(batches)
 
     def _compute(self, rows: torch.Tensor) -> None:
         self.optimiser.zero_grad()
@@ -118,14 +113,11 @@ def train(
         run.reseed("epoch", epoch)  # so the epoch's number is all the random state there is
         network.train()
         step.summed_loss.zero_()
-        batches = run.train.shuffled(batch_size)
-        with stepping_aside() if step.only_replays(batches) else contextlib.nullcontext():
-            for number, rows in enumerate(batches, epoch * per_epoch):
-                step(rows, schedule(number, epochs * per_epoch))
-                if after_step:
-                    after_step(number, kept)
+        for number, rows in enumerate(run.train.shuffled(batch_size), epoch * per_epoch):
+            step(rows, schedule(number, epochs * per_epoch))
+            if after_step:
+                after_step(number, kept)
 
-        run.reseed("validation", epoch)
         loss = step.summed_loss.item() / len(run.train)
         probs = softmax(apply(network.eval(), run.validation))
         if not (math.isfinite(loss) and probs.isfinite().all()):

@@ -1,7 +1,5 @@
 """On a GPU: graphs change nothing, steps never wait, and scores agree with the CPU's."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 import torch
 
@@ -9,8 +7,6 @@ import repro
 from repro.methods.run import Run
 from repro.posterior.samples import to_vector
 from repro.posterior.sghmc import SGHMC
-from repro.runs.execute import execute
-from repro.runs.store import Store
 from repro.training import checkpoint
 from repro.training.loop import Step
 from repro.training.optimisers import build_optimiser
@@ -70,20 +66,6 @@ def test_a_step_never_waits_for_the_device(study, method, optimiser):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert step.summed_loss.item() > before
-
-
-@needs_cuda
-def test_runs_that_share_a_gpu_end_as_they_would_alone(study, tmp_path):
-    settings = {"dropout": 0.5, "epochs": 6, "optimiser": "momentum", "batch_size": 48}
-    requests = study.requests_for("mnist", "map", (1, 2, 3), [], settings)
-    losses = []
-    for threads in (1, 3):
-        store = Store(tmp_path / str(threads))
-        with ThreadPoolExecutor(threads) as pool:
-            for future in [pool.submit(execute, task, store) for task in study.plan(requests)]:
-                future.result()
-        losses.append([store.find(r.spec).notes["curve"]["loss"] for r in requests])
-    torch.testing.assert_close(*map(torch.tensor, losses), atol=1e-4, rtol=0)
 
 
 def test_a_gpu_run_resumes_and_learns(tiny, gpu, monkeypatch):
