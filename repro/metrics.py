@@ -33,8 +33,10 @@ def as_probabilities(probs: Any) -> np.ndarray:
     if array.min() >= 0 and np.abs(sums / 100 - 1).max() <= SUM_TOLERANCE:
         raise InputError("The rows sum to 100, so these look like per cent. Divide them by 100.")
     if array.min() < 0 or array.max() > 1 + 1e-6:
+        rows = np.flatnonzero(((array < 0) | (array > 1 + 1e-6)).any(1))
         raise InputError(
-            "Some values lie outside 0 to 1, so these look like logits. Apply a softmax first."
+            f"{len(rows)} of {len(array)} rows, from row {rows[0] + 1}, have values outside 0 to "
+            "1, so they look like logits or totals. Apply a softmax, or remove the totals."
         )
     if np.abs(sums - 1).max() > SUM_TOLERANCE:
         row = int(np.abs(sums - 1).argmax())

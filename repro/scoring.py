@@ -130,7 +130,14 @@ def score_files(predictions: Path, ood: list[Path], bins: int = 15) -> pd.DataFr
         lambda cells: "label" in cells and sum(map(bool, cells)) > 2,
         "a `label` column and a column for each of two or more classes",
     )
-    classes = [name for name in sheet.columns if name != "label"]
+    # A column without any number is a note. Were it a class, the rows would not sum to 1.
+    classes = [
+        name
+        for name, cells in sheet.columns.items()
+        if name != "label" and any(_parse(cell.rstrip("% ")) is not None for cell in cells)
+    ]
+    if len(classes) < 2:
+        raise InputError(f"{predictions} needs probabilities in two or more class columns.")
     probs, labels = sheet.probabilities(classes), _class_indices(sheet, classes)
     scores = [
         (
