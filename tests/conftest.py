@@ -16,6 +16,7 @@ from repro.data import download
 from repro.data.comments import IDENTITIES
 from repro.data.sources import SOURCES
 from repro.methods import REGISTRY
+from repro.training import checkpoint
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -70,6 +71,25 @@ def tiny():
 @pytest.fixture
 def study(tiny):
     return repro.Study(tiny, device="cpu")
+
+
+@pytest.fixture
+def stop_after_first_epoch(monkeypatch):
+    """Interrupt a method's training, and return its checkpoint."""
+    save = checkpoint.save
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    def stop(study, method):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(checkpoint, "save", save_and_stop)
+            study.run(method)
+        (path,) = study.store.root.glob("runs/*/checkpoint*")
+        return path
+
+    return stop
 
 
 @pytest.fixture

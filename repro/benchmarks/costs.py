@@ -1,4 +1,7 @@
-"""Each method's cost under the published profile, measured serially on one machine.
+"""Each method's cost, measured serially on one machine.
+
+Networks and numbers of samples are the published profile's. Epochs are the paper's, since that
+profile shortens some methods more than others.
 
 A fit runs for one epoch on a fraction of the rows, and its time is scaled up by both. Nothing is
 cached: each method pays for the features that it uses.
@@ -63,7 +66,12 @@ def _method_costs(dataset: str, names: tuple[str, ...], shrink: int, test_rows: 
 
     costs = {}
     for name in names:
-        full = spec_of(dataset, name)
+        epochs = {
+            f"{spec.method.name}.epochs": spec.settings["epochs"]
+            for spec in spec_of(dataset, name, "paper").lineage()
+            if "epochs" in spec.settings
+        }
+        full = spec_of(dataset, name, **epochs)
         small = spec_of(dataset, name, **_shrunk(full, shrink))
         run, own = fit(small, full)
         pairs = zip(small.lineage(), full.lineage(), strict=True)

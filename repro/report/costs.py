@@ -24,7 +24,8 @@ def cost_table(*runs: str) -> Table:
     record = published_benchmark("costs")
     note = (
         "Median seconds, whatever this page's profile: training includes the runs built on, and "
-        f"is scaled up from a short run to the published profile's. {machine(record)}"
+        "is scaled up from a short run to the paper's epochs. CIFAR-10 has the published profile's "
+        f"smaller network and fewer samples. {machine(record)}"
     )
     return Table(*costs_rows(record, runs), note)
 

@@ -20,20 +20,6 @@ def reasons(study, method, *eval_sets, **settings):
     return {task.spec.method.name: task.reason for task in study.plan(requests)}
 
 
-def stop_after_first_epoch(monkeypatch, study, method):
-    save = checkpoint.save
-
-    def save_and_stop(*arguments):
-        save(*arguments)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(checkpoint, "save", save_and_stop)
-        study.run(method)
-    (path,) = study.store.root.glob("runs/*/checkpoint*")
-    return path
-
-
 @pytest.mark.parametrize(
     ("method", "overrides"),
     [
@@ -44,14 +30,16 @@ def stop_after_first_epoch(monkeypatch, study, method):
         ("swa", {}),
     ],
 )
-def test_a_resumed_run_ends_with_the_same_weights(tiny, tmp_path, monkeypatch, method, overrides):
+def test_a_resumed_run_ends_with_the_same_weights(
+    tiny, tmp_path, monkeypatch, stop_after_first_epoch, method, overrides
+):
     unbroken, broken = (
         repro.Study(tiny, device="cpu", overrides=overrides, store=Store(tmp_path / name))
         for name in "ab"
     )
     if method == "swa":
         broken.run("map")
-    path = stop_after_first_epoch(monkeypatch, broken, method)
+    path = stop_after_first_epoch(broken, method)
     saves, save = [], checkpoint.save
     monkeypatch.setattr(checkpoint, "save", lambda *arguments: saves.append(save(*arguments)))
     resumed = broken.run(method).first.record
@@ -63,9 +51,11 @@ def test_a_resumed_run_ends_with_the_same_weights(tiny, tmp_path, monkeypatch, m
     "damage", [lambda b: b[: len(b) // 2], lambda b: b[:-9] + b"\xff" * 9, lambda b: b""]
 )
 @pytest.mark.parametrize("pattern", ["checkpoint", "record.json", "*-state.*", "*-logits-*"])
-def test_a_damaged_file_is_named_and_computed_again(study, monkeypatch, capsys, pattern, damage):
+def test_a_damaged_file_is_named_and_computed_again(
+    study, stop_after_first_epoch, capsys, pattern, damage
+):
     if pattern == "checkpoint":
-        paths = [stop_after_first_epoch(monkeypatch, study, "map")]
+        paths = [stop_after_first_epoch(study, "map")]
     else:
         study.run("map")
         paths = list(study.store.root.glob(f"runs/*/{pattern}"))

@@ -7,7 +7,6 @@ import repro
 from repro.methods.run import Run
 from repro.posterior.samples import to_vector
 from repro.posterior.sghmc import SGHMC
-from repro.training import checkpoint
 from repro.training.loop import Step
 from repro.training.optimisers import build_optimiser
 
@@ -68,17 +67,10 @@ def test_a_step_never_waits_for_the_device(study, method, optimiser):
     assert step.summed_loss.item() > before
 
 
-def test_a_gpu_run_resumes_and_learns(tiny, gpu, monkeypatch):
-    save = checkpoint.save
-
-    def save_and_stop(*arguments):
-        save(*arguments)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(checkpoint, "save", save_and_stop)
-        repro.run("map", profile=tiny, device=gpu, epochs=12)
-    result = repro.run("map", profile=tiny, device=gpu, epochs=12).first
+def test_a_gpu_run_resumes_and_learns(tiny, gpu, stop_after_first_epoch):
+    study = repro.Study(tiny, device=gpu, overrides={"map.epochs": 12})
+    stop_after_first_epoch(study, "map")
+    result = study.run("map").first
     assert len(result.record.notes["curve"]["loss"]) == 12
     assert result.scores["test"]["metrics"]["accuracy"] > 0.7
 

@@ -115,7 +115,7 @@ def cost_against_quality(results: Results, quality: Column = "auroc") -> Figure 
     legend(both[0], 5)
     alt = f"{metric_name(*pair)} against training time and against prediction time."
     return Figure(
-        both[0].figure, alt, f"{ERROR_BARS} Times are the published profile's. {machine(record)}"
+        both[0].figure, alt, f"{ERROR_BARS} Times are at the paper's epochs. {machine(record)}"
     )
 
 
