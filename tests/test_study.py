@@ -230,7 +230,8 @@ def test_a_recorded_result_and_the_help_need_no_torch(tiny):
     repro.run("la_star", profile=tiny)
     code = (
         "import sys, json, repro, repro.cli; repro.cli.build_parser().format_help();"
-        f"repro.run('la_star', profile={str(tiny)!r}).summary(); print(json.dumps(list(sys.modules)))"
+        f"repro.run('la_star', profile={str(tiny)!r}).summary();"
+        "print(json.dumps(list(sys.modules)))"
     )
     modules = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     assert "pandas" in modules and "torch" not in modules

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from repro.data.catalog import EvalSet
-from repro.data.download import WILDS_FILE, WILDS_FOLDER
+from repro.data.download import WILDS_FILE, WILDS_FOLDER, wilds_class
 from repro.data.locate import obtain
 from repro.data.pretrained import from_hub
 from repro.data.sources import Source
@@ -30,8 +30,6 @@ def text_id(text: str) -> str:
 
 def open_with_wilds(table: Path) -> Any:
     """wilds' data set object for the official file, wherever that lies."""
-    from wilds.datasets.civilcomments_dataset import CivilCommentsDataset
-
     with tempfile.TemporaryDirectory() as root:
         folder = Path(root, WILDS_FOLDER)
         folder.mkdir()
@@ -42,7 +40,7 @@ def open_with_wilds(table: Path) -> Any:
             (folder / WILDS_FILE).write_bytes(table.read_bytes())
         # wilds writes numbers into a text column, which pandas 3 allows only for object columns.
         with pd.option_context("future.infer_string", False):
-            return CivilCommentsDataset(root_dir=root)
+            return wilds_class()(root_dir=root)
 
 
 def read_official(table: Path) -> pd.DataFrame:

@@ -69,14 +69,20 @@ def _from_torchvision(source: Source, scratch: Path) -> None:
         raise OSError(f"{address} gave {cause}" if address else cause) from error
 
 
+def wilds_class() -> Any:
+    """wilds' class for CivilComments, without the version check that it sends to PyPI on import."""
+    sys.modules.setdefault("outdated", None)  # type: ignore[arg-type]
+    from wilds.datasets.civilcomments_dataset import CivilCommentsDataset
+
+    return CivilCommentsDataset
+
+
 def _from_wilds(source: Source, scratch: Path) -> None:
     # wilds' own route prints failures without raising them, and unpacks any path in the archive.
     import http.client
     import urllib.request
 
-    from wilds.datasets.civilcomments_dataset import CivilCommentsDataset
-
-    address = CivilCommentsDataset._versions_dict["1.0"]["download_url"]
+    address = wilds_class()._versions_dict["1.0"]["download_url"]
     archive, target = scratch / "archive.tar.gz", scratch / WILDS_FOLDER
     try:
         urllib.request.urlretrieve(address, archive)

@@ -44,7 +44,7 @@ class Explorer:
             f'<figure class="repro-explorer repro-{self.name} mathjax_ignore">'
             f'<div id="{element}"></div>'
             f'<figcaption class="repro-caption">{to_html(self.caption)}</figcaption></figure>'
-            f"<script>(function () {{{vl_convert.javascript_bundle(None)}\n}})();"
+            f"<script>(function () {{{vl_convert.javascript_bundle(None)}\n}})();"  # type: ignore[arg-type]
             f'vegaEmbed("#{element}", {spec}, {{actions: false, renderer: "svg"}});</script>'
         )
 

@@ -208,6 +208,7 @@ def test_new_seeds_re_evaluate_the_ledger(tiny):
     study = repro.Study(tiny, [1, 2, 3])
     before = {finding.id: finding for finding in ledger(study)}
     assert before["P1"].verdict is UNTESTED and "repro study --profile paper" in before["P1"].caveat
+    study.run("map")
     study.run("la")
     after = next(finding for finding in ledger(study) if finding.id == "P1")
     assert after.evidence[0].interval.estimate < 0 and "reduced protocol on MNIST" in after.caveat

@@ -12,6 +12,7 @@ import torch
 import repro
 from repro import report
 from repro.data import comments
+from repro.data.download import wilds_class
 from repro.data.load import load_split, whereabouts
 from repro.data.locate import download_folder
 from repro.data.sources import SOURCES
@@ -117,13 +118,14 @@ def test_the_subset_is_derived_from_the_official_file():
     ]
 
 
+def test_wilds_does_not_ask_pypi_for_its_version():
+    wilds_class()
+    assert sys.modules["wilds.version"].check_outdated is None
+
+
 @pytest.fixture
 def wilds_host(server, monkeypatch):
-    from wilds.datasets.civilcomments_dataset import CivilCommentsDataset
-
-    monkeypatch.setitem(
-        CivilCommentsDataset._versions_dict["1.0"], "download_url", server.url + "blob"
-    )
+    monkeypatch.setitem(wilds_class()._versions_dict["1.0"], "download_url", server.url + "blob")
     return server
 
 
