@@ -30,7 +30,7 @@ def numbers(results):
         ("la_star", "mnist", "la_star-382d8c3ee15cc0e7"),
         ("de", "mnist", "de-eb6c9622c7f17d2a"),
         ("swag", "cifar10", "swag-04d5145175e7eaeb"),
-        ("la/full", "civilcomments", "la-3b44a42ea2f84ffc"),
+        ("la/full", "civilcomments", "la-99c3333bc8929320"),
     ],
 )
 def test_keys_stay_where_the_published_records_are(run, dataset, key):

@@ -86,9 +86,9 @@ class Laplace(Method, name="la", label="LA"):
             )
             return torch.cat(list(chunks), 1)[0]
         posterior = self._library_posterior(run)
-        posterior.prior_precision = run.state["precision"]
+        posterior.prior_precision = _for_library(run.state["precision"])
         options = {"pred_type": "glm", "link_approx": self.link, "n_samples": self.samples}
-        return torch.cat([posterior(rows, **options) for rows in in_float64(features).split(512)])
+        return torch.cat([posterior(rows, **options) for rows in _for_library(features).split(512)])
 
     def _probabilities(
         self,
@@ -110,7 +110,7 @@ class Laplace(Method, name="la", label="LA"):
             return self.prior_precision
         if self.engine == "laplace-torch":
             rows = stock.loader(
-                in_float64(run.parent.features(run.validation)), run.validation.labels
+                _for_library(run.parent.features(run.validation)), run.validation.labels
             )
             posterior = self._library_posterior(run)
             return stock.tune_with_library(
@@ -141,7 +141,7 @@ class Laplace(Method, name="la", label="LA"):
     def _library_posterior(self, run: Run) -> Any:
         # The library's objects can only be saved by pickling, so each process fits its own.
         if "posterior" not in run.memo:
-            features = in_float64(run.parent.features(run.train))
+            features = _for_library(run.parent.features(run.train))
             head = stock.head_alone(run.parent.head, features)
             rows = stock.loader(features, run.train.labels)
             run.memo["posterior"] = stock.fit_with_library(
@@ -155,6 +155,11 @@ class LaplaceStar(Laplace, name="la_star", label="LA*"):
 
     structure: Structure = "full"
     curvature: Curvature = "ef"
+
+
+def _for_library(tensor: torch.Tensor) -> torch.Tensor:
+    """On the CPU: laplace-torch 0.5 builds a full Hessian there, and fails on a GPU's tensors."""
+    return tensor.cpu().double()
 
 
 def _logits(run: Run, features: torch.Tensor) -> torch.Tensor:
