@@ -16,7 +16,7 @@ _MODULES = {
     "figures.calibration": ("reliability_diagram", "confidence_histograms"),
     "figures.diagnostics": (
         *("learning_curves", "prior_search", "monte_carlo_error", "swag_trajectory"),
-        "smallest_eigenvalue",
+        *("smallest_eigenvalue", "drop_against_loss"),
     ),
     "figures.illustrations": (
         *("laplace_fit", "hessian_structures", "dropout_regression", "sample_images"),

@@ -9,6 +9,7 @@ import seaborn as sns
 from matplotlib.patches import Ellipse
 
 from repro.posterior import prior
+from repro.report.export import Text
 from repro.report.figures.canvas import (
     Figure,
     colour,
@@ -17,7 +18,9 @@ from repro.report.figures.canvas import (
     panels,
     per_dataset,
     plain_log_ticks,
+    styled,
 )
+from repro.report.prose import NOT_IN_PROFILE, protocol
 from repro.results import Results
 
 BANDS = "Bands are ± one standard error over seeds."
@@ -74,6 +77,36 @@ def prior_search(results: Results) -> Figure | None:
         plain_log_ticks(axis)
     legend(axes, 2)
     return Figure(axes.figure, "Validation NLL against the prior precision.", BANDS)
+
+
+@styled
+def drop_against_loss(results: Results) -> Figure | Text:
+    """How far LA* lowers OOD confidence, against how well its network fits the training set."""
+    if not results.select("la_star"):
+        return Text([NOT_IN_PROFILE])
+    (axes,) = panels(height=3.6)
+    for part, marker, fill in zip(results.by_dataset(), "os", (None, "white"), strict=False):
+        points = [
+            (
+                result.lineage[result.spec.parents[0].key].notes["curve"]["loss"][-1],
+                part.values(result.run.replace("la_star", "map"), "confidence")[result.seed]
+                - part.values(result.run, "confidence")[result.seed],
+            )
+            for result in part
+            if result.spec.method.name == "la_star"
+        ]
+        losses, drops = np.array(points).T
+        label = part.first.spec.data.title + " (reduced protocol)" * bool(part.first.reduced)
+        axes.plot(losses, 100 * drops, marker, color=colour("la_star"), mfc=fill, label=label)
+    axes.set(
+        xscale="log",
+        xlabel="training loss in the last epoch (nats)",
+        ylabel="drop in OOD confidence (points)",
+    )
+    plain_log_ticks(axes.xaxis)
+    legend(axes)
+    alt = "The drop in OOD confidence from MAP to LA*, against the network's training loss."
+    return Figure(axes.figure, alt, f"Each point is one network. {protocol(results)}")
 
 
 @per_dataset
