@@ -11,6 +11,7 @@ from torchvision import datasets, transforms
 
 from repro.data.catalog import CIFAR10
 from repro.data.splits import Split
+from repro.models.distilbert import DistilBertClassifier
 from repro.models.wide_resnet import Block, wide_resnet
 
 
@@ -29,6 +30,11 @@ def plain_wide_resnet(depth: int, width: int, dropout: float) -> nn.Sequential:
         if isinstance(block, Block):
             block.residual[3] = nn.Dropout(dropout)
     return network
+
+
+class PlainDistilBert(DistilBertClassifier):
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.library_logits(tokens)
 
 
 def library_flipout(network: nn.Module) -> nn.Module:

@@ -117,15 +117,16 @@ def text(trains: bool, repeats: int, batches: int = 3) -> Row | None:
     chosen = [ordered[(2 * k + 1) * len(ordered) // (2 * batches)] for k in range(batches)]
     network = build_model("distilbert", 0.0, data).train(trains)
     step = Step(network, build_optimiser("adamw", network, 0.01), split, mixed_precision=True)
-    optimiser = torch.optim.AdamW(network.parameters(), 1e-5)
+    library = plain.PlainDistilBert(network.transformer)
+    optimiser = torch.optim.AdamW(library.parameters(), 1e-5)
     padded = torch.nn.functional.pad(split.values.long(), (0, 300 - split.values.shape[1]))
     loader = [(padded[rows], split.labels[rows]) for rows in chosen]
 
     def baseline() -> None:
         if trains:
-            plain.train_epoch(network, optimiser, loader)
+            plain.train_epoch(library, optimiser, loader)
         else:
-            plain.predict(network, loader)
+            plain.predict(library, loader)
 
     def ours() -> None:
         for rows in chosen:

@@ -16,7 +16,7 @@ from repro.book.notebook import execute_notebook, kernel_environment
 from repro.book.sources import copy_parts, pages, read_notebook, read_yaml
 from repro.errors import InputError, RunError
 from repro.progress import warn
-from repro.study import Study
+from repro.study import DEFAULT_PROFILE, Study
 
 # Verdicts read the records alone, and other chapters' verdicts need the runs of Table 1.
 RUN_FIRST, RUN_LAST = ("quickstart", "table1"), ("performance", "overview")
@@ -32,8 +32,9 @@ def build_book(folder: Path, parameters: dict[str, Any], repository: str | None 
     notebooks.sort(key=lambda page: (page.stem in RUN_LAST) - (page.stem in RUN_FIRST))
     for page in notebooks:
         _check_parameters_cell(folder / page)
-    parameters = {name: value for name, value in parameters.items() if value is not None}
-    if Path(parameters.get("profile", "")).suffix:  # notebooks run in their own folder
+    given = {name: value for name, value in parameters.items() if value is not None}
+    parameters = {"profile": DEFAULT_PROFILE, **given}  # one profile for every page
+    if Path(parameters["profile"]).suffix:  # notebooks run in their own folder
         parameters["profile"] = str(Path(parameters["profile"]).expanduser().absolute())
 
     build = folder / "_build"

@@ -37,5 +37,11 @@ class DistilBertClassifier(nn.Module):
         body.transformer.layer[:count].requires_grad_(False)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        # The head reads only the first token, so the last feed-forward network skips the others.
+        after_attention = self.transformer.distilbert.transformer.layer[-1].sa_layer_norm
+        with after_attention.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1]):
+            return self.library_logits(tokens)
+
+    def library_logits(self, tokens: Tensor) -> Tensor:
         logits: Tensor = self.transformer(tokens, attention_mask=tokens != PADDING).logits
         return logits

@@ -126,7 +126,7 @@ def test_the_wheel_builds_a_book_outside_the_checkout(tmp_path):
 
     assert str(site) in python("-c", "import repro; print(repro.__file__)")
     python("-m", "repro", "init", book)
-    python("-m", "repro", "report", "--seeds", "7", cwd=book)
+    python("-m", "repro", "report", "--profile", "quick", "--seeds", "7", cwd=book)
     assert "computed just now" in (book / "_build/html/notebooks/quickstart.html").read_text()
     assert installed == {path: path.stat().st_mtime for path in site.rglob("*")}
     for path in installed:

@@ -82,12 +82,18 @@ def test_the_chapters_tables_and_the_choice_of_identity(study):
         assert "CivilComments" in figure._repr_mimebundle_()["text/html"]
 
 
-def test_dynamic_padding_gives_fixed_paddings_logits(study):
+def test_the_fast_path_gives_the_librarys_logits_and_gradients(study):
     spec = study.requests_for("civilcomments", "map", (1,), [], {})[0].spec
     run = StoredRun(spec, torch.device("cpu"), study.store)
     network, split = run.fresh_network().eval(), run.train
     padded = torch.nn.functional.pad(split.values.long(), (0, 300 - split.values.shape[1]))
-    torch.testing.assert_close(apply(network, split, 7), network(padded), atol=1e-5, rtol=0)
+    expected = network.transformer(padded, attention_mask=padded != 0).logits
+    torch.testing.assert_close(apply(network, split, 7), expected, atol=1e-6, rtol=0)
+    gradients = [
+        torch.autograd.grad(logits[:, 0].sum(), list(network.parameters()))
+        for logits in (network(padded), expected)
+    ]
+    torch.testing.assert_close(*gradients)
     batches = split.shuffled(16)
     assert sorted(torch.cat(batches).tolist()) == list(range(80))
     assert sum(split.inputs(rows).numel() for rows in batches) < 80 * 300 / 3
