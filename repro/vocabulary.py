@@ -41,6 +41,10 @@ def decimals(metric: str) -> int:
     )
 
 
+def difference_decimals(metric: str) -> int:
+    return 2 if is_percentage(metric) else 4
+
+
 def default_set(metric: str) -> str:
     return OOD_MEAN if metric in ("confidence", "auroc", "fpr95") else "test"
 

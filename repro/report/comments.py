@@ -8,7 +8,7 @@ from repro.claims.intervals import difference, standard_error
 from repro.report.export import Estimate, Table, Text, number
 from repro.report.prose import NOT_IN_PROFILE, protocol
 from repro.results import OOD_MEAN, Result, Results
-from repro.vocabulary import decimals, in_units, metric_name
+from repro.vocabulary import difference_decimals, in_units, metric_name
 
 NO_RUNS = Table([], [], NOT_IN_PROFILE)
 LABELS = ("not toxic", "toxic")
@@ -65,9 +65,8 @@ def bootstrap_table(results: Results, baseline: str = "map") -> Table:
         for metric, eval_set in columns:
             sets = results.sets_behind(eval_set, run.first.dataset)
             found = difference(results, run.first.run, baseline, metric, sets, by_rows=True)
-            ends = (
-                [number(in_units(v, metric), decimals(metric)) for v in found[:3]] if found else []
-            )
+            places = difference_decimals(metric)
+            ends = [number(in_units(value, metric), places) for value in found[:3]] if found else []
             row.append(f"{ends[0]} [{ends[1]}, {ends[2]}]" if ends else "")
         rows.append(row)
     lead = (

@@ -65,7 +65,7 @@ class Marked:
 
 def to_html(cell: object) -> str:
     text = html.escape(str(cell))
-    if isinstance(cell, Estimate):
+    if isinstance(cell, Estimate) or re.fullmatch(r"\w+-\d+", text):  # keep CIFAR-10 on one line
         return f'<span class="repro-number">{text}</span>'
     if isinstance(cell, Marked) and cell.link:
         return f'<a href="{html.escape(cell.link)}">{text}</a>'

@@ -9,7 +9,15 @@ from collections.abc import Iterable
 from repro.claims.intervals import Interval, difference
 from repro.report.export import Text, number
 from repro.results import Result, Results
-from repro.vocabulary import decimals, default_set, in_units, is_percentage, metric_name, set_name
+from repro.vocabulary import (
+    decimals,
+    default_set,
+    difference_decimals,
+    in_units,
+    is_percentage,
+    metric_name,
+    set_name,
+)
 
 NOT_IN_PROFILE = (
     "There are no runs of this experiment here: the profile leaves it out, or has none on record."
@@ -78,7 +86,7 @@ def _comparison(part: Results, a: str, b: str, metric: str, eval_set: str) -> st
     sets = part.sets_behind(eval_set, part.first.dataset)
     if (found := difference(part, a, b, metric, sets)) is None:
         return None
-    found, places = found.scaled(in_units(1, metric)), decimals(metric) + is_percentage(metric)
+    found, places = found.scaled(in_units(1, metric)), difference_decimals(metric)
     first, second = (part.select(run).first.label for run in (a, b))
     subject = f"{first}'s {metric_name(metric, eval_set)}"
     if max(abs(found.low), abs(found.high)) < 1e-9 or (

@@ -61,13 +61,17 @@ def _start(run: Results) -> list[object]:
     return [run.first.spec.data.title, run.first.label]
 
 
+def _setting(value: object) -> str:
+    return listed(f"{each:g}" if isinstance(each, float) else each for each in as_list(value))
+
+
 def metrics_table(results: Results, *columns: Column, settings: Sequence[str] = ()) -> Table:
     """One row per run. By default OOD confidence stands beside the in-distribution metrics."""
     pairs = [metric_and_set(column) for column in columns or STANDARD_COLUMNS]
     rows = [
         [
             *_start(run),
-            *(listed(as_list(run.first.spec.settings.get(name, ""))) for name in settings),
+            *(_setting(run.first.spec.settings.get(name, "")) for name in settings),
             len(run),
             *(estimate(part, run.first.run, *pair) or NOT_AVAILABLE for pair in pairs),
         ]

@@ -3,6 +3,8 @@ import re
 import papermill
 import pytest
 
+import repro
+from repro import report
 from repro.book.sources import copy_sources, pages, read_notebook, template, write_handout
 from repro.exercises import EXERCISES
 from repro.methods import REGISTRY
@@ -67,3 +69,9 @@ def test_the_manual_lists_every_setting():
     for name, method in REGISTRY.items():
         (row,) = (row for row in rows if row.startswith("| ") and f"`{name}`" in row.split("|")[1])
         assert re.findall(r"`(\w+)`", row.split("|")[3]) == list(setting_types(method))
+
+
+def test_the_readmes_table_is_the_published_records():
+    results = repro.Study().published("mnist").experiment("table1").select("map", "la", "la_star")
+    readme = (template() / "README.md").read_text(encoding="utf-8")
+    assert report.published_table(results, "confidence").to_markdown() in readme
