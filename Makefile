@@ -2,17 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: report test test-slow lint wheel
+.PHONY: report test test-quick test-book test-slow lint wheel
 
 # Options go in ARGS, as in: make report ARGS="--profile quick --seeds 7,8"
 report: $(INSTALLED)
 	$(BIN)/repro report $(ARGS)
 
-test: lint
+test: $(INSTALLED)
+	$(MAKE) -j 3 lint test-quick test-book
+
+test-quick: $(INSTALLED)
 	$(BIN)/pytest -q -n 2
+
+test-book: $(INSTALLED)
 	rm -rf _build/check
 	$(BIN)/repro init _build/check
-	REPRO_STORE=_build/check/store $(BIN)/repro report _build/check --profile tests/tiny.toml
+	OMP_NUM_THREADS=1 REPRO_PROGRESS=0 REPRO_STORE=_build/check/store \
+		$(BIN)/repro report _build/check --profile tests/tiny.toml
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 -m slow
@@ -28,7 +34,7 @@ wheel: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 ifdef TORCH_INDEX
-	$(BIN)/pip install -q -c constraints.txt --index-url $(TORCH_INDEX) torch torchvision
+	$(BIN)/pip install -q --no-compile -c constraints.txt --index-url $(TORCH_INDEX) torch torchvision
 endif
-	$(BIN)/pip install -q -c constraints.txt -e ".[test]"
+	$(BIN)/pip install -q --no-compile -c constraints.txt -e ".[test]"
 	touch $@

@@ -23,6 +23,7 @@ sphinx:
   config:
     bibtex_reference_style: author_year
     html_static_path: [book/_static]
+    html_context: {default_mode: auto}
     html_css_files: [repro.css]
     myst_heading_anchors: 3
     nb_execution_raise_on_error: true

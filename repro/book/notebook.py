@@ -29,6 +29,16 @@ def kernel_environment() -> dict[str, str]:
     return {**os.environ, **folders, BUILD_STARTED: now()}
 
 
+def _is_injected(cell: Any) -> bool:
+    return "injected-parameters" in cell.metadata.get("tags", [])
+
+
+def _own_cell_number(executed: Path, count: int) -> int:
+    """The kernel's count, less the cell that papermill added, which the source does not have."""
+    injected = filter(_is_injected, nbformat.read(executed, as_version=4).cells)
+    return count - sum(0 < (cell.execution_count or 0) < count for cell in injected)
+
+
 def execute_notebook(
     source: Path, target: Path, parameters: dict[str, Any], environment: dict[str, str]
 ) -> None:
@@ -69,7 +79,7 @@ def execute_notebook(
             raise KeyboardInterrupt from None
         if isinstance(error, papermill.PapermillExecutionError):
             traceback = re.sub(r"\x1b\[[0-9;]*m", "", "\n".join(error.traceback))
-            cause = f"in cell {error.exec_count}:\n{traceback}"
+            cause = f"in code cell {_own_cell_number(target, error.exec_count)}:\n{traceback}"
         elif isinstance(error, DeadKernelError):
             cause = "when its kernel died, perhaps for lack of memory."
         else:
@@ -79,6 +89,6 @@ def execute_notebook(
         raise KeyboardInterrupt
     notebook = nbformat.read(target, as_version=4)
     for cell in notebook.cells:  # each page states its study in words instead
-        if "injected-parameters" in cell.metadata.get("tags", []):
+        if _is_injected(cell):
             cell.metadata.tags.append("remove-cell")
     nbformat.write(notebook, target)
