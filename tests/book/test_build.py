@@ -50,7 +50,9 @@ def test_a_failure_names_its_cell_and_leaves_the_previous_book(book):
 
     write_page(book, "1 / 0")
     for _ in range(2):
-        with pytest.raises(RunError, match=r"(?s)page\.ipynb failed in code cell 2.*ZeroDivisionError"):
+        with pytest.raises(
+            RunError, match=r"(?s)page\.ipynb failed in code cell 2.*ZeroDivisionError"
+        ):
             build_book(book, {})
     write_page(book, "", text="# Page\n[a link](nowhere.md)")
     with pytest.raises(RunError, match=r"nowhere"):
