@@ -121,6 +121,7 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
     caption: str = ""
+    style: str = ""  # a CSS class
 
     def __repr__(self) -> str:
         return self.to_markdown()
@@ -134,7 +135,7 @@ class Table:
         )
         table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
         table = f'<div class="repro-scroll" tabindex="0">{table}</div>' if self.rows else ""
-        return f'<div class="repro-table {_NO_MATHS}">{table}{caption}</div>'
+        return f'<div class="repro-table {self.style} {_NO_MATHS}">{table}{caption}</div>'
 
     def to_markdown(self) -> str:
         def escaped(cell: object) -> str:

@@ -51,13 +51,11 @@ def describe_runs(results: Results) -> str:
     seeds = list(dict.fromkeys(result.seed for result in results))
     extent = f"reduced protocol: {first.reduced}" if first.reduced else "the paper's full protocol"
     fresh = [result for result in results if result.computed]
-    origins = [f"{counted(len(results) - len(fresh), 'run')} recorded earlier"] * (
-        len(fresh) < len(results)
-    )
+    earlier = len(results) - len(fresh)
+    origins = [f"{earlier} recorded earlier"] * bool(earlier)
     if fresh:
-        origins.append(
-            f"{len(fresh)} computed just now ({listed(dict.fromkeys(r.label for r in fresh))})"
-        )
+        which = f" ({listed(dict.fromkeys(r.label for r in fresh))})" * bool(earlier)
+        origins.append(f"{len(fresh)} computed just now{which}")
     hardware = Counter(
         r.provenance["hardware"] for result in results for r in result.lineage.values()
     )
@@ -65,7 +63,7 @@ def describe_runs(results: Results) -> str:
     return (
         f"{first.spec.data.title}, profile {first.profile} ({extent}). "
         f"Seed{'s' * (len(seeds) > 1)} {listed(seeds)}. "
-        f"{listed(origins)}, on {listed(hardware)}."
+        f"Runs: {listed(origins)}, on {listed(hardware)}."
         + (f" Not available: {listed(missing)}." if missing else "")
     )
 

@@ -43,7 +43,7 @@ def ledger_table(findings: list[Finding], linked: bool = False) -> Table:
         ]
         for finding in findings
     ]
-    return Table(["Id", "Claim", "Verdict", "Caveat"], rows)
+    return Table(["Id", "Claim", "Verdict", "Caveat"], rows, style="repro-ledger")
 
 
 def evidence_table(findings: list[Finding]) -> Table:
@@ -112,7 +112,7 @@ def scoreboard(study: Study) -> Blocks:
         f"with seeds {listed(study.seeds)}."
         + (f" The protocol is reduced on {listed(reduced)}." if reduced else "")
     )
-    return Blocks([Table(["", *Verdict], rows, origin)])
+    return Blocks([Table(["", *Verdict], rows, origin, "repro-scoreboard")])
 
 
 def claims_of(study: Study, source: str) -> Blocks:

@@ -69,6 +69,22 @@ def test_a_page_is_whole(visit, name):
             )
 
 
+CONTRASTS = """[...document.querySelectorAll('.repro-table td, .repro-caption')].map(cell => {
+    const lightness = css => css.match(/[\\d.]+/g).slice(0, 3).reduce((s, v) => s + +v, 0) / 765;
+    const paper = element => getComputedStyle(element).backgroundColor;
+    let behind = cell;
+    while (paper(behind) == 'rgba(0, 0, 0, 0)') behind = behind.parentNode;
+    return Math.abs(lightness(getComputedStyle(cell).color) - lightness(paper(behind)));
+})"""
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_generated_text_stands_out_from_its_background(visit, theme):
+    page = visit("notebooks/table1")
+    page.evaluate(f"document.documentElement.dataset.theme = '{theme}'")
+    assert min(page.evaluate(CONTRASTS)) > 0.4
+
+
 def test_the_explorer_answers_its_controls(visit):
     page = visit("notebooks/explorer")
 

@@ -98,11 +98,11 @@ def test_papermill_from_anywhere_with_seeds_in_any_form(tiny, tmp_path):
     done, first = papermill("-p", "seeds", "7,8", *overrides)
     assert (
         done.returncode == 0
-        and "Seeds 7 and 8. 4 computed just now" in first
+        and "Seeds 7 and 8. Runs: 4 computed just now" in first
         and "map.epochs = 3" in first
     )
     done, second = papermill("-y", "seeds: [7, 8]", *overrides)
-    assert done.returncode == 0 and "4 runs recorded earlier" in second
+    assert done.returncode == 0 and "4 recorded earlier" in second
     assert re.findall(r"\S+ ± \S+", first) == re.findall(r"\S+ ± \S+", second)
     done, _ = papermill("-p", "sead", "7")
     assert done.returncode and "Did you mean 'seeds'" in done.stderr

@@ -210,6 +210,7 @@ def test_new_seeds_re_evaluate_the_ledger(tiny):
     assert before["P1"].verdict is UNTESTED and "repro study --profile paper" in before["P1"].caveat
     study.run("map")
     study.run("la")
+    study.run("swag")  # its parent, SWA, is then on record without OOD scores
     after = next(finding for finding in ledger(study) if finding.id == "P1")
     assert after.evidence[0].interval.estimate < 0 and "reduced protocol on MNIST" in after.caveat
     assert sum(finding.is_table_cell for finding in before.values()) == 28 + 24

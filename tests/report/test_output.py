@@ -23,11 +23,12 @@ from repro.report.export import Estimate, Table, frame_to_csv
         (r"$\bad$|", r"$\bad$|", r"$\bad$|", r"\$\textbackslash{}bad\$\textbar{}", r"\$\\bad\$\|"),
     ],
 )
-def test_a_methods_name_stays_text(study, name, page, cell, latex, markdown):
+def test_a_methods_name_stays_text(study, tiny, name, page, cell, latex, markdown):
     class Odd(repro.Method, name=name):
         def predict(self, run, split):
             return run.parent.predict(split)
 
+    repro.run("map", profile=tiny)  # so that the provenance names what is new
     results = study.run(name) + study.run("map")
     table = report.metrics_table(results)
     assert latex in table.to_latex() and markdown in table.to_markdown()
@@ -67,5 +68,5 @@ def test_sentences_follow_the_records(tiny):
         for words in ("MNIST sample", "tiny.toml", "reduced", "7 and 8", "4 computed just now")
     )
     again = repro.run("la", profile=tiny, seeds=7)
-    assert "1 run recorded earlier" in repr(report.provenance(again))
+    assert "1 recorded earlier" in repr(report.provenance(again))
     assert "±" not in str(report.metrics_table(again).rows[0][2])
