@@ -2,10 +2,14 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
+
+# In a notebook, libraries that look for widget bars would print this into the page.
+warnings.filterwarnings("ignore", "IProgress not found")
 
 
 def warn(message: str) -> None:

@@ -6,7 +6,7 @@ import copy
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -99,14 +99,20 @@ class Study:
         for name in set(names) - known:
             raise unknown("experiment", name, known)
         ranked: list[tuple[int, Request]] = []
-        for each in [name for name in self.datasets if dataset in (None, name)]:
-            experiments = self.profile.experiments(each)
-            for experiment in (experiments[n] for n in names or experiments if n in experiments):
-                extra = as_list(experiment.get("eval_sets", []))
-                for run in map(str, as_list(experiment["runs"])):
-                    seeds = self.seeds[: self._seed_limit(each, run)]
-                    ranked += enumerate(self.requests_for(each, run, seeds, extra, {}))
+        for run in self._listed_runs(names, dataset):
+            ranked += enumerate(self.requests_for(*run, {}))
         return [request for _, request in sorted(ranked, key=lambda pair: pair[0])]
+
+    def on_record(self) -> Results:
+        """Every run of the profile that is on record. Nothing is computed."""
+        requests = []
+        for run in self._listed_runs():
+            try:
+                requests += self.requests_for(*run, {})
+            except InputError:
+                if not self.overrides:  # those meant for one chapter may rule out another's runs
+                    raise
+        return self.recorded(requests)
 
     def plan(self, requests: list[Request], store: Store | None = None) -> list[Task]:
         """What has to be computed to meet the requests."""
@@ -198,6 +204,17 @@ class Study:
 
     def _resolver(self, dataset: str) -> Resolver:
         return self._resolvers.get(dataset) or Resolver(self.profile, dataset, self.overrides)
+
+    def _listed_runs(
+        self, names: tuple[str, ...] = (), dataset: str | None = None
+    ) -> Iterator[tuple[str, str, tuple[int, ...], list[Any]]]:
+        """The data set, name, seeds and extra evaluation sets of each run in the experiments."""
+        for each in [name for name in self.datasets if dataset in (None, name)]:
+            experiments = self.profile.experiments(each)
+            for experiment in (experiments[n] for n in names or experiments if n in experiments):
+                extra = as_list(experiment.get("eval_sets", []))
+                for run in map(str, as_list(experiment["runs"])):
+                    yield each, run, self.seeds[: self._seed_limit(each, run)], extra
 
     def _seed_limit(self, dataset: str, run: str) -> int | None:
         limits = self.profile.section(dataset).get("seed_limits", {})

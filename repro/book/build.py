@@ -27,7 +27,7 @@ def build_book(folder: Path, parameters: dict[str, Any], repository: str | None 
     folder = folder.absolute()
     listed = pages(folder)
     config = _staged_config(read_yaml(folder / "_config.yml"), repository)
-    Study(**parameters)  # a bad parameter fails here, before any notebook runs
+    Study(**parameters).requests()  # a bad parameter fails here, before any notebook runs
     notebooks = [page for page in listed if page.suffix == ".ipynb"]
     notebooks.sort(key=lambda page: (page.stem in RUN_LAST) - (page.stem in RUN_FIRST))
     for page in notebooks:

@@ -116,7 +116,7 @@ def _is_scored(result: Result) -> bool:
 
 def ledger(study: Study) -> list[Finding]:
     """It computes nothing: a claim whose runs are not on record is not tested."""
-    results = Results(filter(_is_scored, study.recorded(study.requests())))
+    results = Results(filter(_is_scored, study.on_record()))
     costs = published_benchmark("costs").get("rows", {})
     records = Records({part.first.dataset: part for part in results.by_dataset()}, costs)
     return [judge(name, claim, records) for name, claim in claims().items()] + _table_cells(records)

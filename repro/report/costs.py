@@ -57,7 +57,7 @@ def profiles_of_misses() -> Blocks:
 
 def total_compute(study: Study) -> Table:
     """The wall time that the study's records hold, by data set and hardware."""
-    results = study.recorded(study.requests())
+    results = study.on_record()
     records = {key: record for result in results for key, record in result.lineage.items()}
     groups = defaultdict(list)
     for record in records.values():

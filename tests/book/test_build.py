@@ -57,6 +57,8 @@ def test_a_failure_names_its_cell_and_leaves_the_previous_book(book):
     write_page(book, "", text="# Page\n[a link](nowhere.md)")
     with pytest.raises(RunError, match=r"nowhere"):
         build_book(book, {})
+    with pytest.raises(InputError, match="snapshots do not fit"):
+        build_book(book, {"overrides": "swa.snapshots=999"})
     write_page(book, "", tags=())
     with pytest.raises(InputError, match="0 cells tagged"):
         build_book(book, {})

@@ -12,6 +12,7 @@ from repro.claims.intervals import Verdict
 from repro.claims.ledger import claims, judge, ledger
 from repro.claims.reference import compare, find_published
 from repro.claims.rules import RULES, Records, expand
+from repro.errors import InputError
 from repro.results import Result, Results
 from repro.runs.record import Record
 
@@ -214,3 +215,12 @@ def test_new_seeds_re_evaluate_the_ledger(tiny):
     after = next(finding for finding in ledger(study) if finding.id == "P1")
     assert after.evidence[0].interval.estimate < 0 and "reduced protocol on MNIST" in after.caveat
     assert sum(finding.is_table_cell for finding in before.values()) == 28 + 24
+
+
+def test_overrides_that_rule_out_other_chapters_runs_leave_the_ledger_working(tiny):
+    study = repro.Study(tiny, [1, 2, 3], overrides={"swa.snapshots": 200})
+    with pytest.raises(InputError, match="snapshots do not fit"):
+        study.run("swag")
+    study.run("map")
+    study.run("la")
+    assert next(finding for finding in ledger(study) if finding.id == "P1").evidence
