@@ -44,7 +44,7 @@ def reliability_diagram(results: Results) -> Figure:
     grid, runs = panels(len(sets), 4.0, sharey=True), results.by_run()
     for axes, eval_set in zip(grid, sets, strict=True):
         start = 50 if is_text else 20
-        axes.plot([start, 100], [start, 100], color="black", linewidth=0.8)
+        axes.plot([start, 100], [start, 100], "k--", linewidth=0.8)
         for run, style in zip(runs, line_styles(runs), strict=True):
             points = reliability_points(run, eval_set)
             axes.errorbar(*points.values(), label=run.first.label, elinewidth=0.6, **style)
