@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import tempfile
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -39,8 +40,10 @@ def open_with_wilds(table: Path) -> Any:
         except OSError:  # Windows, without the right to link
             (folder / WILDS_FILE).write_bytes(table.read_bytes())
         # wilds writes numbers into a text column, which pandas 3 allows only for object columns.
-        with pd.option_context("future.infer_string", False):
-            return wilds_class()(root_dir=root)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The 'future.infer_string' option")
+            with pd.option_context("future.infer_string", False):
+                return wilds_class()(root_dir=root)
 
 
 def read_official(table: Path) -> pd.DataFrame:
