@@ -21,13 +21,21 @@ if TYPE_CHECKING:
     from repro.runs.runner import Resources
 
 CONNECT_SECONDS = 15
+# Dask's monitors feed a dashboard that we do not start, and take a twentieth of a core per process.
+QUIET_MONITORS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+}
 
 
 @contextlib.contextmanager
 def _client(resources: Resources) -> Iterator[Any]:
+    import dask
     from distributed import Client, LocalCluster
 
     with contextlib.ExitStack() as stack:
+        stack.enter_context(dask.config.set(QUIET_MONITORS))
         target = resources.scheduler or stack.enter_context(
             LocalCluster(
                 n_workers=resources.workers,
