@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
+# The install compiles nothing, so first imports must cache: else every kernel compiles torch anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: report test test-quick test-book test-slow lint wheel
 
 # Options go in ARGS, as in: make report ARGS="--profile quick --seeds 7,8"
