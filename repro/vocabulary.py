@@ -17,6 +17,7 @@ _SETS = {
     "emnist": "EMNIST letters",
     "emnist_upright": "upright EMNIST letters",
     "emnist_digits": "EMNIST digits",
+    "mnist_transposed": "transposed MNIST",
     "fmnist": "Fashion-MNIST",
     "kmnist": "KMNIST",
     "svhn": "SVHN",

@@ -72,6 +72,7 @@ _OOD_SOURCES: dict[tuple[str, str], dict[str, tuple[str, Normalisation]]] = {
     },
 }
 TRAINING_NORMALISATION = "_trainnorm"
+TRANSPOSED_TEST = "mnist_transposed"
 HELD_OUT_COMMENTS = 10_000  # the subset is one file, cut by text_id: training rows follow these
 
 
@@ -182,10 +183,13 @@ class DataSpec:
             return replace(self.train, role="shift") if self.augments else self.train
         if (turn := re.fullmatch(r"rotated_(\d+)", name)) and not self.is_text:
             return replace(self.test, name=name, role="shift", rotation=int(turn[1]))
+        own = [TRANSPOSED_TEST] if self.name == "mnist" else []
+        if name in own:  # like the paper's EMNIST digits, but made of MNIST's test rows
+            return replace(self.test, name=name, role="ood", transposed=True)
         known = _OOD_SOURCES.get((self.name, self.source), {})
         plain = name.removesuffix(TRAINING_NORMALISATION)
         if plain not in known:
-            raise unknown(f"evaluation set for {self.title}", name, ["test", *known])
+            raise unknown(f"evaluation set for {self.title}", name, ["test", *known, *own])
         source, normalisation = known[plain]
         return EvalSet(
             name,

@@ -121,6 +121,15 @@ def test_emnist_stays_transposed_unless_asked(server, monkeypatch, source):
     assert np.array_equal(upright, letters[0]) and np.array_equal(stored, letters[0].T)
 
 
+def test_transposed_mnist_is_the_test_rows_as_an_ood_set():
+    data = DataSpec("mnist", "sample", train_rows=8, validation_rows=4, test_rows=5)
+    test, transposed = (load_split(data, data.eval_set(n)) for n in ("test", "mnist_transposed"))
+    assert np.array_equal(transposed.values, np.swapaxes(test.values.numpy(), 1, 2))
+    assert transposed.description.role == "ood"
+    with pytest.raises(InputError, match="mnist_transposed"):
+        DataSpec("cifar10", train_rows=8).eval_set("mnist_transposed")
+
+
 @pytest.mark.parametrize(
     ("name", "kind"), [("cifar10_test", datasets.CIFAR10), ("cifar100_test", datasets.CIFAR100)]
 )
