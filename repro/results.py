@@ -58,6 +58,12 @@ class Result:
         groups = self.evaluations.get("test", {}).get("groups", {})
         return self.evaluations | {name: g for name, g in groups.items() if "metrics" in g}
 
+    @property
+    def is_scored(self) -> bool:
+        """A run computed only as a parent has no OOD scores, and would narrow the others' mean."""
+        data = self.spec.data
+        return all(n in self.scores or data.is_optional(data.eval_set(n)) for n in data.ood)
+
 
 class Results:
     """Results of several runs. `a + b` joins two, if they were scored on the same data."""

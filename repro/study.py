@@ -133,7 +133,7 @@ class Study:
             return self.recorded(requests, store)
 
     def recorded(self, requests: list[Request], store: Store | None = None) -> Results:
-        """The requested runs that are on record. Nothing is computed."""
+        """The requested runs that are on record and scored. Nothing is computed."""
         store, results = store or self.store, []
         known: dict[str, Record | None] = {}
         for spec, variant, eval_sets in requests:
@@ -154,7 +154,7 @@ class Study:
                         unavailable=tuple(name for name, scores in found.items() if not scores),
                     )
                 )
-        return Results(results)
+        return Results(result for result in results if result.is_scored)
 
     def data(self, dataset: str) -> DataSpec:
         return self._resolver(dataset).data

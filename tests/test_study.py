@@ -235,3 +235,9 @@ def test_a_recorded_result_and_the_help_need_no_torch(tiny):
     )
     modules = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     assert "pandas" in modules and "torch" not in modules
+
+
+def test_a_run_that_was_only_a_parent_does_not_empty_the_ood_mean(study):
+    study.run("swag")
+    results = study.recorded(study.requests("swag_covariance"))
+    assert results.runs == ["swag"] and results.ood_sets("mnist") == ["fmnist"]

@@ -12,7 +12,7 @@ from repro.claims.intervals import Verdict
 from repro.claims.reference import compare, published_numbers
 from repro.claims.rules import RULES, Evidence, Records, expand
 from repro.data.catalog import DATASETS
-from repro.results import OOD_MEAN, Result, Results
+from repro.results import OOD_MEAN, Results
 from repro.study import Study
 from repro.vocabulary import metric_name, run_label
 
@@ -108,15 +108,9 @@ def _set_caveat(results: Results) -> str:
     return OTHER_OOD_SETS if "emnist" in results.first.spec.data.ood else ""
 
 
-def _is_scored(result: Result) -> bool:
-    """A run computed only as a parent has no OOD scores, and must not narrow the others' mean."""
-    data = result.spec.data
-    return all(name in result.scores or data.is_optional(data.eval_set(name)) for name in data.ood)
-
-
 def ledger(study: Study) -> list[Finding]:
     """It computes nothing: a claim whose runs are not on record is not tested."""
-    results = Results(filter(_is_scored, study.on_record()))
+    results = study.on_record()
     costs = published_benchmark("costs").get("rows", {})
     records = Records({part.first.dataset: part for part in results.by_dataset()}, costs)
     return [judge(name, claim, records) for name, claim in claims().items()] + _table_cells(records)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import csv
 import functools
 import math
+import statistics
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,16 +57,24 @@ def find_published(
     return next((n for n in published_numbers() if (n.source, *n[2:7]) == wanted), None)
 
 
-def compare(number: Published, results: Results) -> Evidence:
-    """A number belongs to one network and its data, so a reduced protocol cannot test it."""
+def compare(
+    number: Published, results: Results, sets: list[str] | None = None, exact: bool = False
+) -> Evidence:
+    """A number belongs to one network and its data, so a reduced protocol cannot test it.
+
+    To see why a number is missed, average other `sets`, or take our mean as `exact`.
+    """
     results = results.select(dataset=number.dataset)
     check = Check(number.dataset, within=MARGINS[number.metric] + ROUNDING)
     name = f"{metric_name(number.metric, number.eval_set)}, {run_label(number.method)}"
-    sets = results.sets_behind(number.eval_set, number.dataset) if results else []
+    if sets is None:
+        sets = results.sets_behind(number.eval_set, number.dataset) if results else []
     ours = mean_over_sets(results.select(number.method), number.metric, sets)
     if not ours or number.error is None or number.seeds is None:
         return judged(check, name, None)
     values = [in_units(value, number.metric) for value in ours.values()]
+    if exact:
+        values = [statistics.fmean(values)] * 2
     interval = welch(values, number.mean, number.error, number.seeds)
     evidence = judged(check, f"{name}: ours − the {number.source}'s", interval)
     return evidence._replace(verdict=Verdict.NOT_TESTED) if results.first.reduced else evidence

@@ -10,6 +10,7 @@ _MODULES = {
         *("tuning_table", "normalisation_table", "blog_set_tables"),
     ),
     "verdicts": ("judge", "scoreboard", "claims_of", "headline"),
+    "gaps": ("gap_table", "gap_reading", "letters_against_digits"),
     "comments": ("group_table", "bootstrap_table", "cholesky_table", "cholesky_reading"),
     "costs": ("cost_table", "speed_table", "flops_reading", "profiles_of_misses", "total_compute"),
     "figures.comparisons": ("dots", "trade_off", "cost_against_quality", "rotation_curves"),

@@ -1,0 +1,100 @@
+"""Why a cell of the paper's MNIST table is not reproduced: its error bar, or its OOD sets."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from repro.claims.intervals import Verdict
+from repro.claims.reference import MARGINS, compare, find_published
+from repro.claims.rules import Evidence
+from repro.data.catalog import TRANSPOSED_TEST
+from repro.report.export import Table, Text, number
+from repro.report.prose import counted, listed, protocol
+from repro.report.tables import metrics_table
+from repro.results import OOD_MEAN, Results
+from repro.vocabulary import metric_name
+
+LETTERS = "emnist"
+NO_GAPS = "No cell of the paper's MNIST table is inconclusive or not reproduced here."
+
+
+class Gap(NamedTuple):
+    """Ours less the paper's, as judged and under two changes; and ours less the blog's."""
+
+    cell: str
+    as_judged: Evidence
+    without_our_error: Evidence
+    with_digits: Evidence
+    from_blog: Evidence | None
+
+
+def gaps(results: Results) -> list[Gap]:
+    results, found = results.select(dataset="mnist"), []
+    for run in results.by_run():
+        sets = results.ood_sets("mnist")
+        with_digits = [TRANSPOSED_TEST if name == LETTERS else name for name in sets]
+        for metric in MARGINS:
+            paper, blog = (
+                find_published(source, "mnist", run.first.run, OOD_MEAN, metric)
+                for source in ("paper", "blog")
+            )
+            if paper is None:
+                continue
+            as_judged = compare(paper, results)
+            if as_judged.verdict in (Verdict.INCONCLUSIVE, Verdict.NOT_REPRODUCED):
+                found.append(
+                    Gap(
+                        f"{run.first.label}'s {metric_name(metric)}",
+                        as_judged,
+                        compare(paper, results, exact=True),
+                        compare(paper, results, with_digits),
+                        compare(blog, results) if blog else None,
+                    )
+                )
+    return found
+
+
+def _shown(evidence: Evidence | None) -> str:
+    if evidence is None or evidence.interval is None:
+        return "not available"
+    estimate, low, high, _ = evidence.interval
+    ends = f" [{number(low, 2)}, {number(high, 2)}]" if math.isfinite(low) else ""
+    return f"{number(estimate, 2)}{ends}: {evidence.verdict}"
+
+
+def gap_table(results: Results) -> Table:
+    """The paper's MNIST cells that were tested and not confirmed, each looked at four ways."""
+    rows = [[gap.cell, *map(_shown, gap[1:])] for gap in gaps(results)]
+    lead = "Differences in points, with 90% intervals." if rows else NO_GAPS
+    columns = ["Ours − paper", "With endless seeds", "With transposed digits", "Ours − blog"]
+    return Table(["Cell", *columns], rows, f"{lead} {protocol(results.select(dataset='mnist'))}")
+
+
+def gap_reading(results: Results) -> Text:
+    """What `gap_table` shows, in sentences."""
+    found = gaps(results)
+    if not found:
+        return Text([])
+
+    def cells(column: str, verdict: Verdict) -> str:
+        evidence = [(gap.cell, getattr(gap, column)) for gap in found]
+        return listed(cell for cell, each in evidence if each and each.verdict is verdict) or "none"
+
+    return Text(
+        [
+            f"Of the {counted(len(found), 'cell')}, the paper's own error bar would leave "
+            f"{cells('without_our_error', Verdict.INCONCLUSIVE)} inconclusive, however many seeds "
+            "we ran to the same mean.",
+            "With transposed digits in place of letters, "
+            f"{cells('with_digits', Verdict.REPRODUCED)} would be reproduced.",
+            "The blog's number, which is on our OOD sets, is reproduced for "
+            f"{cells('from_blog', Verdict.REPRODUCED)}.",
+        ]
+    )
+
+
+def letters_against_digits(results: Results) -> Table:
+    """Both metrics on the set that we average, and on the one nearest to the paper's."""
+    columns = [(metric, name) for metric in MARGINS for name in (LETTERS, TRANSPOSED_TEST)]
+    return metrics_table(results.select(dataset="mnist"), *columns)
