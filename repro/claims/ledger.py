@@ -11,7 +11,7 @@ from repro.benchmarks import published_benchmark
 from repro.claims.intervals import Verdict
 from repro.claims.reference import compare, published_numbers
 from repro.claims.rules import RULES, Evidence, Records, expand
-from repro.data.catalog import DATASETS
+from repro.data.catalog import DATASETS, EMNIST_LETTERS
 from repro.results import OOD_MEAN, Results
 from repro.study import Study
 from repro.vocabulary import metric_name, run_label
@@ -105,7 +105,7 @@ def _table_cells(records: Records) -> list[Finding]:
 
 
 def _set_caveat(results: Results) -> str:
-    return OTHER_OOD_SETS if "emnist" in results.first.spec.data.ood else ""
+    return OTHER_OOD_SETS if EMNIST_LETTERS in results.first.spec.data.ood else ""
 
 
 def ledger(study: Study) -> list[Finding]:

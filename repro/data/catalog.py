@@ -72,7 +72,7 @@ _OOD_SOURCES: dict[tuple[str, str], dict[str, tuple[str, Normalisation]]] = {
     },
 }
 TRAINING_NORMALISATION = "_trainnorm"
-TRANSPOSED_TEST = "mnist_transposed"
+EMNIST_LETTERS, TRANSPOSED_TEST = "emnist", "mnist_transposed"
 HELD_OUT_COMMENTS = 10_000  # the subset is one file, cut by text_id: training rows follow these
 
 

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from repro.claims.intervals import Verdict
 from repro.claims.reference import MARGINS, compare, find_published
 from repro.claims.rules import Evidence
-from repro.data.catalog import TRANSPOSED_TEST
+from repro.data.catalog import EMNIST_LETTERS, TRANSPOSED_TEST
 from repro.report.export import Table, Text, number
 from repro.report.prose import counted, listed, protocol
-from repro.report.tables import metrics_table
+from repro.report.tables import NOT_AVAILABLE, metrics_table
 from repro.results import OOD_MEAN, Results
 from repro.vocabulary import metric_name
 
-LETTERS = "emnist"
 NO_GAPS = "No cell of the paper's MNIST table is inconclusive or not reproduced here."
 
 
@@ -33,7 +33,7 @@ def gaps(results: Results) -> list[Gap]:
     results, found = results.select(dataset="mnist"), []
     for run in results.by_run():
         sets = results.ood_sets("mnist")
-        with_digits = [TRANSPOSED_TEST if name == LETTERS else name for name in sets]
+        with_digits = [TRANSPOSED_TEST if name == EMNIST_LETTERS else name for name in sets]
         for metric in MARGINS:
             paper, blog = (
                 find_published(source, "mnist", run.first.run, OOD_MEAN, metric)
@@ -57,7 +57,7 @@ def gaps(results: Results) -> list[Gap]:
 
 def _shown(evidence: Evidence | None) -> str:
     if evidence is None or evidence.interval is None:
-        return "not available"
+        return NOT_AVAILABLE
     estimate, low, high, _ = evidence.interval
     ends = f" [{number(low, 2)}, {number(high, 2)}]" if math.isfinite(low) else ""
     return f"{number(estimate, 2)}{ends}: {evidence.verdict}"
@@ -77,24 +77,24 @@ def gap_reading(results: Results) -> Text:
     if not found:
         return Text([])
 
-    def cells(column: str, verdict: Verdict) -> str:
-        evidence = [(gap.cell, getattr(gap, column)) for gap in found]
-        return listed(cell for cell, each in evidence if each and each.verdict is verdict) or "none"
+    def cells(column: Callable[[Gap], Evidence | None], verdict: Verdict) -> str:
+        matching = [gap.cell for gap in found if (each := column(gap)) and each.verdict is verdict]
+        return listed(matching) or "none"
 
+    inconclusive = cells(lambda gap: gap.without_our_error, Verdict.INCONCLUSIVE)
+    with_digits = cells(lambda gap: gap.with_digits, Verdict.REPRODUCED)
+    as_the_blog = cells(lambda gap: gap.from_blog, Verdict.REPRODUCED)
     return Text(
         [
             f"Of the {counted(len(found), 'cell')}, the paper's own error bar would leave "
-            f"{cells('without_our_error', Verdict.INCONCLUSIVE)} inconclusive, however many seeds "
-            "we ran to the same mean.",
-            "With transposed digits in place of letters, "
-            f"{cells('with_digits', Verdict.REPRODUCED)} would be reproduced.",
-            "The blog's number, which is on our OOD sets, is reproduced for "
-            f"{cells('from_blog', Verdict.REPRODUCED)}.",
+            f"{inconclusive} inconclusive, however many seeds we ran to the same mean.",
+            f"With transposed digits in place of letters, {with_digits} would be reproduced.",
+            f"The blog's number, which is on our OOD sets, is reproduced for {as_the_blog}.",
         ]
     )
 
 
 def letters_against_digits(results: Results) -> Table:
     """Both metrics on the set that we average, and on the one nearest to the paper's."""
-    columns = [(metric, name) for metric in MARGINS for name in (LETTERS, TRANSPOSED_TEST)]
+    columns = [(metric, name) for metric in MARGINS for name in (EMNIST_LETTERS, TRANSPOSED_TEST)]
     return metrics_table(results.select(dataset="mnist"), *columns)
