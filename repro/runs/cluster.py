@@ -42,6 +42,8 @@ def _client(resources: Resources) -> Iterator[Any]:
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address=None,
+                # Even without a dashboard, the scheduler would take Dask's usual port 8787.
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 memory_limit=0,
                 silence_logs=logging.CRITICAL,
                 env={"REPRO_PROGRESS": "0"},

@@ -15,8 +15,9 @@ import pytest
 
 import repro
 from repro.errors import InputError
-from repro.runs import execute
+from repro.runs import cluster, execute
 from repro.runs.record import Record
+from repro.runs.runner import Resources
 from repro.runs.store import Store
 from repro.tensors import load_checked
 
@@ -153,6 +154,14 @@ def test_dask_survives_a_killed_worker_with_the_serial_records(tiny, tmp_path):
     assert outcomes(scattered) == outcomes(
         repro.Study(store=Store(tmp_path / "serial"), **settings).run("la")
     )
+
+
+@pytest.mark.filterwarnings("error:Port .* is already in use")
+def test_two_local_clusters_want_no_common_port():
+    resources = Resources("cpu", 1, None, 1)
+    with cluster._client(resources) as first, cluster._client(resources) as second:
+        servers = [client.cluster.scheduler.http_server for client in (first, second)]
+        assert all(server.address == "127.0.0.1" and server.port != 8787 for server in servers)
 
 
 def test_a_scheduler_that_is_not_there(tiny, monkeypatch):
