@@ -72,6 +72,7 @@ def test_the_manual_lists_every_setting():
 
 
 def test_the_readmes_table_is_the_published_records():
-    results = repro.Study().published("mnist").experiment("table1").select("map", "la", "la_star")
+    in_the_paper = "map", "de", "vb", "csghmc", "swag", "la", "la_star"
+    results = repro.Study().published("mnist").experiment("table1").select(*in_the_paper)
     readme = (template() / "README.md").read_text(encoding="utf-8")
     assert report.published_table(results, "confidence").to_markdown() in readme
