@@ -26,7 +26,7 @@ class _Parser(argparse.ArgumentParser):
 def _study_options() -> _Parser:
     parser = _Parser(add_help=False)
     add = parser.add_argument
-    add("--profile", help="quick (the default), published, paper, or a TOML file")
+    add("--profile", help="published (the default), quick, paper, or a TOML file")
     add("--seeds", help="like 7,8; the profile's by default")
     add("--dataset", "--datasets", dest="datasets", help="mnist, cifar10, civilcomments")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="like map.epochs=3")

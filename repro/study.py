@@ -24,7 +24,7 @@ from repro.runs.runner import Resources, carry_out
 from repro.runs.store import Store
 from repro.settings import Count, as_list, coerce
 
-DEFAULT_PROFILE = "quick"  # until every run of `published` is on record
+DEFAULT_PROFILE = "published"
 BUILD_STARTED = "REPRO_BUILD_STARTED"
 PARAMETERS = (
     *("profile", "seeds", "datasets", "device"),

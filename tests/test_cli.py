@@ -46,6 +46,10 @@ def test_plan_study_publish_and_verify(capsys, tiny, tmp_path, monkeypatch):
     assert status == 1 and "OUTSIDE" in out
 
 
+def test_the_default_profile_is_wholly_on_record(capsys):
+    assert call(capsys, "plan")[:2] == (0, "Nothing left to compute for the profile published.\n")
+
+
 def test_data_says_what_is_missing(capsys):
     status, out, _ = call(capsys, "data", "--profile", "published", "--dataset", "cifar10")
     assert status == 0 and "missing; from https" in out and "optional, not available" in out
@@ -82,4 +86,4 @@ def test_a_users_error_is_a_message(capsys, monkeypatch, tmp_path, arguments, me
 
 def test_a_store_that_is_a_file_is_explained(capsys, tmp_path):
     (tmp_path / "store").touch()
-    assert "Point it at a folder" in call(capsys, "run", "map")[2]
+    assert "Point it at a folder" in call(capsys, "run", "map", "--profile", "quick")[2]

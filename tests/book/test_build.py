@@ -13,6 +13,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from repro.book.build import build_book
 from repro.book.sources import copy_sources, read_notebook, template
+from repro.data.locate import download_folder
 from repro.errors import InputError, RunError
 
 pytestmark = pytest.mark.slow
@@ -130,8 +131,11 @@ def test_the_wheel_builds_a_book_outside_the_checkout(tmp_path):
 
     assert str(site) in python("-c", "import repro; print(repro.__file__)")
     python("-m", "repro", "init", book)
-    python("-m", "repro", "report", "--profile", "quick", "--seeds", "7", cwd=book)
-    assert "computed just now" in (book / "_build/html/notebooks/quickstart.html").read_text()
+    assert "Nothing left" in python("-m", "repro", "plan")  # or the build would download data
+    python("-m", "repro", "report", cwd=book)
+    built = {page.stem: page.read_text() for page in book.glob("_build/html/notebooks/*.html")}
+    assert "computed just now" in built["quickstart"] and "computed just now" not in built["table1"]
+    assert not download_folder().exists()
     assert installed == {path: path.stat().st_mtime for path in site.rglob("*")}
     for path in installed:
         path.chmod(path.stat().st_mode | 0o200)

@@ -32,7 +32,7 @@ def tagged(path, tag):
 def test_a_notebook_is_clean_listed_and_parameterised(path):
     notebook, parameters = read_notebook(path), papermill.inspect_notebook(path)
     assert tuple(parameters) == PARAMETERS and len(tagged(path, "parameters")) == 1
-    profile = {"quickstart": "quick", "civilcomments": "published"}.get(path.stem, DEFAULT_PROFILE)
+    profile = "quick" if path.stem == "quickstart" else DEFAULT_PROFILE
     assert parameters["profile"]["default"].strip('"') == profile
     assert notebook.metadata.kernelspec.name == "python3"
     assert not any(cell.get("outputs") for cell in notebook.cells)
