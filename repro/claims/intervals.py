@@ -98,6 +98,11 @@ def _check_same_networks(results: Sequence[Result]) -> None:
                 )
 
 
+def is_pooled(result: Result) -> bool:
+    """Whether it is one ensemble of every seed's network, which no single seed pairs with."""
+    return bool(result.spec.settings.get("pool"))
+
+
 def difference(
     results: Results, a: str, b: str, metric: str, sets: list[str], by_rows: bool = False
 ) -> Interval | None:
@@ -107,7 +112,7 @@ def difference(
     if not (first and second):
         return None
     _check_same_networks([*sides[0], *sides[1]])
-    if by_rows or any(side[0].spec.settings.get("pool") for side in sides):
+    if by_rows or any(is_pooled(side[0]) for side in sides):
         estimate = statistics.fmean(first.values()) - statistics.fmean(second.values())
         draws_a, draws_b = (bootstrap_draws(side, metric, sets) for side in sides)
         if draws_a is None or draws_b is None:

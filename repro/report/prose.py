@@ -6,7 +6,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable
 
-from repro.claims.intervals import Interval, difference
+from repro.claims.intervals import Interval, difference, is_pooled
 from repro.report.export import Text, number
 from repro.results import Result, Results
 from repro.vocabulary import (
@@ -80,6 +80,14 @@ def interval_text(interval: Interval, places: int) -> str:
     return f"90% interval {number(interval.low, places)} to {number(interval.high, places)}"
 
 
+def _shared_seeds(a: Results, b: Results) -> str:
+    """Pairing drops the other seeds, so the difference is not that of the table's means."""
+    first, second = ({result.seed for result in side} for side in (a, b))
+    if first == second or is_pooled(a.first) or is_pooled(b.first):
+        return ""
+    return f" on the {counted(len(first & second), 'seed')} that both have"
+
+
 def _comparison(part: Results, a: str, b: str, metric: str, eval_set: str) -> str | None:
     sets = part.sets_behind(eval_set, part.first.dataset)
     if (found := difference(part, a, b, metric, sets)) is None:
@@ -94,7 +102,9 @@ def _comparison(part: Results, a: str, b: str, metric: str, eval_set: str) -> st
     size = f"{number(abs(found.estimate), places)}{' points' * is_percentage(metric)}"
     direction = "below" if found.estimate < 0 else "above"
     doubt = ", which includes zero" if -float("inf") < found.low <= 0 <= found.high else ""
-    return f"{subject} is {size} {direction} {second}'s ({interval_text(found, places)}{doubt})."
+    where = _shared_seeds(part.select(a), part.select(b))
+    bounds = f"{interval_text(found, places)}{doubt}"
+    return f"{subject} is {size} {direction} {second}'s{where} ({bounds})."
 
 
 def _heading(part: Results) -> str:

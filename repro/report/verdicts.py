@@ -7,7 +7,7 @@ import textwrap
 from collections import Counter
 
 from repro.claims.intervals import Verdict
-from repro.claims.ledger import Finding, ledger
+from repro.claims.ledger import Finding, combined, ledger
 from repro.claims.rules import Evidence
 from repro.data.catalog import DATASETS
 from repro.errors import unknown
@@ -125,12 +125,20 @@ def claims_of(study: Study, source: str) -> Blocks:
     return blocks
 
 
+def _as_sentences(finding: Finding) -> str:
+    label = "; ".join(filter(None, [finding.id, finding.caveat]))
+    text = f"{finding.verdict.capitalize()}: {finding.statement} ({label})."
+    by_dataset = {
+        title: combined(verdicts)
+        for name, title in DATASETS.items()
+        if (verdicts := [each.verdict for each in finding.evidence if each.dataset == name])
+    }
+    if len(set(by_dataset.values())) > 1:
+        parts = (f"{verdict} on {title}" for title, verdict in by_dataset.items())
+        text += f" Taken apart, it is {listed(parts)}."
+    return text
+
+
 def headline(study: Study, *ids: str) -> Text:
-    """Some claims as sentences that open with their verdict."""
-    return Text(
-        [
-            f"{finding.verdict.capitalize()}: {finding.statement} ({finding.id})."
-            for finding in ledger(study)
-            if finding.id in ids
-        ]
-    )
+    """Some claims as sentences that open with their verdict, and name its limits."""
+    return Text([_as_sentences(finding) for finding in ledger(study) if finding.id in ids])

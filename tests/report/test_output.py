@@ -70,3 +70,27 @@ def test_sentences_follow_the_records(tiny):
     again = repro.run("la", profile=tiny, seeds=7)
     assert "1 recorded earlier" in repr(report.provenance(again))
     assert "±" not in str(report.metrics_table(again).rows[0][2])
+
+
+def test_a_comparison_says_when_it_drops_seeds(tiny):
+    laplace = repro.run("la", profile=tiny, seeds=[7, 8])
+    same, more = (repro.run("map", profile=tiny, seeds=seeds) for seeds in ([7, 8], [7, 8, 9]))
+    paired = repr(report.compare(laplace + same, "la", "map"))
+    assert repr(report.compare(laplace + more, "la", "map")) == paired.replace(
+        "MAP's (", "MAP's on the 2 seeds that both have ("
+    )
+    assert "that both have" not in paired
+
+
+def test_a_headline_names_the_reduced_protocol_and_a_split_verdict():
+    study = repro.Study("published")
+    agreed, split = (repr(report.headline(study, claim)) for claim in ("P1", "P2"))
+    assert agreed.endswith("(P1; reduced protocol on CIFAR-10).")
+    assert split.startswith("Not reproduced") and "reduced protocol on CIFAR-10" in split
+    assert split.endswith("reproduced on MNIST and not reproduced on CIFAR-10.")
+
+
+def test_a_pooled_ensemble_is_compared_with_every_seed():
+    results = repro.Study("published", datasets="cifar10").experiment("table1")
+    assert "that both have" not in repr(report.compare(results, "de", "map"))
+    assert "on the 2 seeds that both have" in repr(report.compare(results, "csghmc", "map"))
