@@ -3,10 +3,11 @@
 from torch import Tensor, nn
 
 from repro.models.noise import Dropout
+from repro.models.winograd import WinogradConv2d
 
 
 def _convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Conv2d:
-    layer = nn.Conv2d(inputs, outputs, size, stride, padding=size // 2, bias=False)
+    layer = WinogradConv2d(inputs, outputs, size, stride, padding=size // 2, bias=False)
     nn.init.kaiming_normal_(layer.weight, mode="fan_out")
     return layer
 
