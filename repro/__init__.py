@@ -3,6 +3,7 @@
 Names load on first use, so that `import repro` is instant and a recorded result needs no torch.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
     from repro.posterior.dropout import MCDropoutWrapper, UQResult
     from repro.results import Results
     from repro.study import Study, run
+
+# An idle OpenMP thread spins for milliseconds. Beside another busy process it thereby holds the
+# core that its partner needs. OpenMP reads this once, when torch loads.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # enough to bridge two operations of a step
 
 __version__ = "1.0.0"
 __all__ = [

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import functools
-import sys
 from collections.abc import Iterator
 
 from repro.errors import InputError
 from repro.lazy import torch
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+from repro.training.cpu import denormals_flushed, keep_freed_memory
 
 
 def resolve_device(name: str = "auto") -> torch.device:
@@ -49,21 +45,14 @@ def synchronise(device: torch.device) -> None:
         torch.mps.synchronize()
 
 
-@functools.cache
-def _keep_freed_memory() -> None:
-    # glibc returns large blocks to the system, and every step then faults their pages in again.
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
-
-
 @contextlib.contextmanager
 def tuned_for(device: torch.device, threads: int | None = None) -> Iterator[None]:
     """Set up the process for a run, and put the caller's threads and random state back after."""
-    _keep_freed_memory()
+    keep_freed_memory()
     with contextlib.ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
         stack.enter_context(torch.enable_grad())
+        stack.enter_context(denormals_flushed())
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
             stack.callback(

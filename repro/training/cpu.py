@@ -1,0 +1,44 @@
+"""Settings of the processor and the C library that decide how fast a CPU trains."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import sys
+from collections.abc import Iterator
+
+from repro.lazy import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_OMP_PAUSE_SOFT = 1
+
+
+def _call_if_loaded(function: str, *arguments: int) -> None:
+    if sys.platform == "linux" and hasattr(libraries := ctypes.CDLL(None), function):
+        getattr(libraries, function)(*arguments)
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """glibc returns large blocks to the system, and every step then faults their pages in again."""
+    _call_if_loaded("mallopt", _M_MMAP_THRESHOLD, 2**25)
+    _call_if_loaded("mallopt", _M_TRIM_THRESHOLD, 2**30)
+
+
+def _set_flushing(flush: bool) -> None:
+    torch.set_flush_denormal(flush)
+    # That sets the calling thread alone. GNU OpenMP's threads copy it only when they start, so we
+    # end them; other platforms' OpenMP copies it for every parallel region.
+    _call_if_loaded("omp_pause_resource_all", _OMP_PAUSE_SOFT)
+
+
+@contextlib.contextmanager
+def denormals_flushed() -> Iterator[None]:
+    """Weight decay takes unused weights below 1e-38, where Intel's CPUs are ten times slower."""
+    was_flushing = sys.float_info.min / 2 == 0
+    _set_flushing(True)
+    try:
+        yield
+    finally:
+        _set_flushing(was_flushing)
