@@ -116,7 +116,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(status or 0)
     except KeyboardInterrupt:
         print(
-            "\nStopped. Finished runs and epochs are stored: run the same command to resume.",
+            "\nStopped. At most a few minutes' training is lost: run the same command to resume.",
             file=sys.stderr,
         )
         return 130

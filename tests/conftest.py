@@ -74,17 +74,19 @@ def study(tiny):
 
 
 @pytest.fixture
-def stop_after_first_epoch(monkeypatch):
-    """Interrupt a method's training, and return its checkpoint."""
-    save = checkpoint.save
+def interrupt(monkeypatch):
+    """Stop a method's training after so many epochs and steps, and return its checkpoint."""
+    save = checkpoint.Checkpoint.save
 
-    def save_and_stop(*arguments):
-        save(*arguments)
-        raise KeyboardInterrupt
+    def stop(study, method, epochs=1, steps=0):
+        def save_and_stop(self):
+            save(self)
+            if (len(self.progress.history), self.progress.steps) == (epochs, steps):
+                raise KeyboardInterrupt
 
-    def stop(study, method):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(checkpoint, "save", save_and_stop)
+            patch.setattr(checkpoint.Checkpoint, "is_due", lambda self: True)
+            patch.setattr(checkpoint.Checkpoint, "save", save_and_stop)
             study.run(method)
         (path,) = study.store.root.glob("runs/*/checkpoint*")
         return path

@@ -1,58 +1,131 @@
-"""The state of a training run at the end of an epoch."""
+"""The state of a training run between two steps, saved by the clock."""
 
 from __future__ import annotations
 
+import dataclasses
 import json
+import time
 from pathlib import Path
 
+from repro.errors import StoreError
 from repro.lazy import torch
 from repro.tensors import load_checked, save_checked, under_prefix, with_prefix
 
-History = list[dict[str, float]]
+FORMAT = 2
+SECONDS_BETWEEN_EPOCHS, SECONDS_WITHIN_AN_EPOCH = 60, 180  # since the last save, at least
+
+Tensors = dict[str, "torch.Tensor"]
 
 
-def _parameters(optimiser: torch.optim.Optimizer) -> list[torch.Tensor]:
-    return [parameter for group in optimiser.param_groups for parameter in group["params"]]
+@dataclasses.dataclass
+class Progress:
+    """The finished epochs, and how far the next has got."""
+
+    history: list[dict[str, float]] = dataclasses.field(default_factory=list)
+    precisions: list[str] = dataclasses.field(default_factory=list)  # of each machine so far
+    steps: int = 0
+    summed_loss: float = 0.0
+    seconds: float = 0.0
 
 
-def save(
-    path: Path | None,
-    network: torch.nn.Module,
-    optimiser: torch.optim.Optimizer,
-    history: History,
-    kept: dict[str, torch.Tensor],
-) -> None:
-    if path is None:
-        return
-    tensors = with_prefix("network", network.state_dict()) | with_prefix("kept", kept)
-    for index, parameter in enumerate(_parameters(optimiser)):
-        tensors |= with_prefix(f"optimiser.{index}", optimiser.state[parameter])
-    tensors["history"] = torch.frombuffer(
-        bytearray(json.dumps(history), "ascii"), dtype=torch.uint8
-    )
-    save_checked(path, tensors)
+class Checkpoint:
+    """One file is replaced at each save. It names the files that hold `kept`, each written once.
 
+    To change an entry of `kept`, replace its tensor: a change in place goes unnoticed.
+    """
 
-def restore(
-    path: Path | None, network: torch.nn.Module, optimiser: torch.optim.Optimizer
-) -> tuple[History, dict[str, torch.Tensor]]:
-    """Load the network and the optimiser, and return the history and the kept tensors."""
-    tensors = load_checked(path) if path else None
-    if tensors is None:
-        return [], {}
-    network.load_state_dict(under_prefix("network", tensors))
-    parameters = _parameters(optimiser)
-    device = parameters[0].device
-    for index, parameter in enumerate(parameters):
-        # Fused optimisers walk raw memory, so their state must be laid out like the parameter.
-        optimiser.state[parameter] = {
-            name: torch.empty_like(parameter).copy_(value) if value.ndim else value.to(device)
-            for name, value in under_prefix(f"optimiser.{index}", tensors).items()
+    def __init__(
+        self, path: Path | None, network: torch.nn.Module, optimiser: torch.optim.Optimizer
+    ) -> None:
+        self.path, self.network, self.optimiser = path, network, optimiser
+        self.progress = Progress()
+        self.kept: Tensors = {}
+        self._parameters = [p for group in optimiser.param_groups for p in group["params"]]
+        self._device = self._parameters[0].device
+        self._written: dict[str, tuple[torch.Tensor, int]] = {}  # and the number of its file
+        self._random_state: Tensors = {}
+        self._saved_at = time.monotonic()
+
+    def is_due(self) -> bool:
+        wait = SECONDS_WITHIN_AN_EPOCH if self.progress.steps else SECONDS_BETWEEN_EPOCHS
+        return self.path is not None and time.monotonic() - self._saved_at >= wait
+
+    def save(self) -> None:
+        assert self.path is not None
+        parts = self._write_new_kept()
+        tensors = with_prefix("network", self.network.state_dict())
+        for index, parameter in enumerate(self._parameters):
+            tensors |= with_prefix(f"optimiser.{index}", self.optimiser.state[parameter])
+        tensors["random.cpu"] = torch.get_rng_state()
+        if self._device.type != "cpu":
+            module = torch.get_device_module(self._device)
+            tensors[f"random.{self._device.type}"] = module.get_rng_state(self._device)
+        header = json.dumps({"format": FORMAT, "kept": parts, **vars(self.progress)})
+        tensors["progress"] = torch.frombuffer(bytearray(header, "ascii"), dtype=torch.uint8)
+        save_checked(self.path, tensors)
+        self._remove_parts(but=set(parts.values()))
+        self._saved_at = time.monotonic()
+
+    def restore(self) -> None:
+        """Load all that was saved, or nothing if any of it is absent or damaged."""
+        tensors = load_checked(self.path) if self.path else None
+        if tensors is None:
+            return
+        if "history" in tensors:  # format 1: the end of an epoch, with `kept` inside
+            header = {"history": json.loads(tensors["history"].numpy().tobytes())}
+        else:
+            header = json.loads(tensors["progress"].numpy().tobytes())
+        if (found := header.pop("format", 1)) > FORMAT:
+            raise StoreError(
+                f"{self.path} has format {found}, and this version of repro reads up to format "
+                f"{FORMAT}. Upgrade repro, or point REPRO_STORE at another folder."
+            )
+        numbers = header.pop("kept", {})
+        parts = {number: load_checked(self._part(number)) or {} for number in set(numbers.values())}
+        if not all(name in parts[number] for name, number in numbers.items()):
+            return
+        kept = under_prefix("kept", tensors) | {name: parts[n][name] for name, n in numbers.items()}
+        self.kept = {name: tensor.to(self._device) for name, tensor in kept.items()}
+        self._written = {name: (self.kept[name], number) for name, number in numbers.items()}
+        self.progress, self._random_state = Progress(**header), under_prefix("random", tensors)
+        self.network.load_state_dict(under_prefix("network", tensors))
+        for index, parameter in enumerate(self._parameters):
+            # Fused optimisers walk raw memory, so their state must be laid out like the parameter.
+            self.optimiser.state[parameter] = {
+                name: torch.empty_like(parameter).copy_(t) if t.ndim else t.to(self._device)
+                for name, t in under_prefix(f"optimiser.{index}", tensors).items()
+            }
+
+    def restore_random_state(self) -> None:
+        """Carry on with the random numbers where the restored epoch stopped."""
+        torch.set_rng_state(self._random_state["cpu"])
+        if self._device.type != "cpu" and self._device.type in self._random_state:
+            module = torch.get_device_module(self._device)
+            module.set_rng_state(self._random_state[self._device.type], self._device)
+
+    def discard(self) -> None:
+        if self.path:
+            self.path.unlink(missing_ok=True)
+            self._remove_parts(but=set())
+
+    def _part(self, number: int | str) -> Path:
+        assert self.path is not None
+        return self.path.with_name(f"kept-{number}-{self.path.name}")
+
+    def _write_new_kept(self) -> dict[str, int]:
+        """Returns the number of the file that holds each entry."""
+        number = 1 + max((number for _, number in self._written.values()), default=0)
+        new = {
+            name: tensor
+            for name, tensor in self.kept.items()
+            if name not in self._written or self._written[name][0] is not tensor
         }
-    kept = {name: value.to(device) for name, value in under_prefix("kept", tensors).items()}
-    return json.loads(tensors["history"].numpy().tobytes()), kept
+        if new:
+            save_checked(self._part(number), new)
+            self._written |= {name: (tensor, number) for name, tensor in new.items()}
+        return {name: self._written[name][1] for name in self.kept}
 
-
-def discard(path: Path | None) -> None:
-    if path:
-        path.unlink(missing_ok=True)
+    def _remove_parts(self, but: set[int]) -> None:
+        pattern = self._part("*")
+        for path in set(pattern.parent.glob(pattern.name)) - set(map(self._part, but)):
+            path.unlink(missing_ok=True)

@@ -12,7 +12,7 @@ from repro.errors import RunError
 from repro.lazy import torch
 from repro.models import has_mixed_precision
 from repro.progress import progress
-from repro.training import checkpoint
+from repro.training.checkpoint import Checkpoint
 from repro.training.device import has_bfloat16
 from repro.training.graphs import GraphedStep
 from repro.training.inference import apply, softmax
@@ -89,7 +89,7 @@ def train(
     after_step: Callable[[int, State], None] | None = None,
     after_epoch: Callable[[torch.Tensor, State], None] | None = None,
 ) -> State:
-    """Minimise mean cross-entropy plus `penalty()`, resuming from the last finished epoch.
+    """Minimise mean cross-entropy plus `penalty()`, resuming from the last checkpoint.
 
     The hooks get the step's number or the validation probabilities, and a dictionary for the
     tensors they want to keep (weight samples, say). It survives a restart, and is returned.
@@ -105,23 +105,36 @@ def train(
         graphed=run.spec.is_stored,  # a user's network may do what a graph cannot record
     )
     per_epoch = steps_per_epoch(len(run.train), batch_size)
-    history, kept = checkpoint.restore(run.checkpoint, network, optimiser)
-    run.resumed_seconds = sum(epoch["seconds"] for epoch in history)
+    checkpoint = Checkpoint(run.checkpoint, network, optimiser)
+    checkpoint.restore()
+    done, history, kept = checkpoint.progress, checkpoint.progress.history, checkpoint.kept
+    run.resumed_seconds = done.seconds + sum(epoch["seconds"] for epoch in history)
+    precision = "bfloat16 mixed" if step.mixed_precision else "float32"
+    done.precisions = sorted({*done.precisions, precision})
 
     for epoch in progress(range(len(history), epochs), f"{run.spec.method.name} epochs"):
-        started = time.perf_counter()
-        run.reseed("epoch", epoch)  # so the epoch's number is all the random state there is
+        started = time.perf_counter() - done.seconds
+        run.reseed("epoch", epoch)  # so the epoch's number decides its batches
+        batches = run.train.shuffled(batch_size)
+        if done.steps:
+            checkpoint.restore_random_state()
         network.train()
-        step.summed_loss.zero_()
-        for number, rows in enumerate(run.train.shuffled(batch_size), epoch * per_epoch):
+        step.summed_loss.fill_(done.summed_loss)
+        for rows in batches[done.steps :]:
+            number = epoch * per_epoch + done.steps
             step(rows, schedule(number, epochs * per_epoch))
             if after_step:
                 after_step(number, kept)
+            done.steps += 1
+            if checkpoint.is_due():
+                done.summed_loss = step.summed_loss.item()
+                done.seconds = time.perf_counter() - started
+                checkpoint.save()
 
         loss = step.summed_loss.item() / len(run.train)
         probs = softmax(apply(network.eval(), run.validation))
         if not (math.isfinite(loss) and probs.isfinite().all()):
-            checkpoint.discard(run.checkpoint)
+            checkpoint.discard()
             raise RunError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate (lr).")
         if after_epoch:
             after_epoch(probs, kept)
@@ -133,10 +146,12 @@ def train(
                 "seconds": time.perf_counter() - started,
             }
         )
-        checkpoint.save(run.checkpoint, network, optimiser, history, kept)
+        done.steps, done.summed_loss, done.seconds = 0, 0.0, 0.0
+        if checkpoint.is_due():
+            checkpoint.save()
 
     run.notes["curve"] = {name: [epoch[name] for epoch in history] for name in history[0]}
     run.notes["steps"] = epochs * per_epoch
-    run.notes["precision"] = "bfloat16 mixed" if step.mixed_precision else "float32"
+    run.notes["precision"] = " and ".join(done.precisions)
     network.eval()
     return kept

@@ -20,6 +20,7 @@ from repro.runs.record import Record
 from repro.runs.runner import Resources
 from repro.runs.store import Store
 from repro.tensors import load_checked
+from repro.training import checkpoint
 
 pytestmark = pytest.mark.slow
 fork = multiprocessing.get_context("fork")  # children start with torch loaded
@@ -47,7 +48,10 @@ def running(*arguments, **options):
             process.kill()
 
 
-def test_fifty_kills_lose_and_corrupt_nothing(tiny, tmp_path, capsys):
+def test_fifty_kills_lose_and_corrupt_nothing(tiny, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_EPOCHS", 0)
+    monkeypatch.setattr(checkpoint, "SECONDS_WITHIN_AN_EPOCH", 0.03)
+
     def study(name):
         overrides = {"map.epochs": 10, "map.dropout": 0.2}
         return repro.Study(
@@ -80,7 +84,8 @@ def test_fifty_kills_lose_and_corrupt_nothing(tiny, tmp_path, capsys):
                         Record.read(folder / "record.json").notes.get("curve", {}).get("loss", [])
                     )
                 elif (path := folder / "checkpoint.safetensors").exists():
-                    epochs = len(json.loads(load_checked(path)["history"].numpy().tobytes()))
+                    progress = json.loads(load_checked(path)["progress"].numpy().tobytes())
+                    epochs = len(progress["history"])
                 assert epochs >= done.get(folder, 0)
                 done[folder] = epochs
         assert victim.plan(victim.requests_for("mnist", "la", victim.seeds, [], {})) == []
@@ -135,12 +140,9 @@ def test_dask_survives_a_killed_worker_with_the_serial_records(tiny, tmp_path):
     )
     with contextlib.ExitStack() as stack:
         stack.enter_context(running("dask", "scheduler", "--port", 0, *local, **quiet))
-        workers = [
-            stack.enter_context(
-                running("dask", "worker", "--nthreads", 1, "--no-nanny", *local, **quiet)
-            )
-            for _ in range(2)
-        ]
+        hasty = "from repro.training import checkpoint; checkpoint.SECONDS_BETWEEN_EPOCHS = 0"
+        worker = "dask", "worker", "--nthreads", 1, "--no-nanny", "--preload", hasty, *local
+        workers = [stack.enter_context(running(*worker, **quiet)) for _ in range(2)]
         client = stack.enter_context(Client(scheduler_file=str(address_file), timeout=60))
         client.wait_for_workers(2, timeout=60)
         study = repro.Study(scheduler=client.scheduler.address, **settings)
@@ -184,7 +186,7 @@ def test_ctrl_c_stops_everything_and_says_how_to_resume(tiny, tmp_path, command)
     with running(
         "repro", *command, "--profile", tiny, "--set", "map.epochs=9999", **options
     ) as process:
-        wait_until(lambda: list(tmp_path.glob("store/runs/*/checkpoint*")))
+        wait_until(lambda: list(tmp_path.glob("store/locks/*")))
         children = psutil.Process(process.pid).children(recursive=True)
         os.killpg(process.pid, signal.SIGINT)
         message = process.communicate(timeout=60)[1]

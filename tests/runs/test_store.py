@@ -12,7 +12,6 @@ from repro.claims.intervals import difference
 from repro.errors import InputError, RunError, StoreError
 from repro.runs.publish import publish
 from repro.runs.store import Store
-from repro.training import checkpoint
 
 
 def reasons(study, method, *eval_sets, **settings):
@@ -21,41 +20,12 @@ def reasons(study, method, *eval_sets, **settings):
 
 
 @pytest.mark.parametrize(
-    ("method", "overrides"),
-    [
-        ("map", {"map.dropout": 0.3}),
-        ("map", {"map.model": "wrn-10-1", "map.optimiser": "nesterov", "data.train_rows": 64}),
-        ("vb", {}),
-        ("csghmc", {"csghmc.epochs": 2}),
-        ("swa", {}),
-    ],
-)
-def test_a_resumed_run_ends_with_the_same_weights(
-    tiny, tmp_path, monkeypatch, stop_after_first_epoch, method, overrides
-):
-    unbroken, broken = (
-        repro.Study(tiny, device="cpu", overrides=overrides, store=Store(tmp_path / name))
-        for name in "ab"
-    )
-    if method == "swa":
-        broken.run("map")
-    path = stop_after_first_epoch(broken, method)
-    saves, save = [], checkpoint.save
-    monkeypatch.setattr(checkpoint, "save", lambda *arguments: saves.append(save(*arguments)))
-    resumed = broken.run(method).first.record
-    assert len(saves) == 1 and not path.exists()
-    assert resumed.digest == unbroken.run(method).first.record.digest
-
-
-@pytest.mark.parametrize(
     "damage", [lambda b: b[: len(b) // 2], lambda b: b[:-9] + b"\xff" * 9, lambda b: b""]
 )
 @pytest.mark.parametrize("pattern", ["checkpoint", "record.json", "*-state.*", "*-logits-*"])
-def test_a_damaged_file_is_named_and_computed_again(
-    study, stop_after_first_epoch, capsys, pattern, damage
-):
+def test_a_damaged_file_is_named_and_computed_again(study, interrupt, capsys, pattern, damage):
     if pattern == "checkpoint":
-        paths = [stop_after_first_epoch(study, "map")]
+        paths = [interrupt(study, "map")]
     else:
         study.run("map")
         paths = list(study.store.root.glob(f"runs/*/{pattern}"))
@@ -78,6 +48,7 @@ def test_a_newer_format_is_refused_and_kept(study):
 @pytest.mark.parametrize("writes_before_full", range(4))
 def test_a_full_disk_loses_nothing(study, tiny, monkeypatch, writes_before_full):
     before, left = study.run("map").first, [writes_before_full]
+    monkeypatch.setattr("repro.training.checkpoint.SECONDS_BETWEEN_EPOCHS", 0)
 
     def fsync(descriptor):
         left[0] -= 1

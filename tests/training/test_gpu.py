@@ -67,9 +67,9 @@ def test_a_step_never_waits_for_the_device(study, method, optimiser):
     assert step.summed_loss.item() > before
 
 
-def test_a_gpu_run_resumes_and_learns(tiny, gpu, stop_after_first_epoch):
+def test_a_gpu_run_resumes_and_learns(tiny, gpu, interrupt):
     study = repro.Study(tiny, device=gpu, overrides={"map.epochs": 12})
-    stop_after_first_epoch(study, "map")
+    interrupt(study, "map", steps=3)
     result = study.run("map").first
     assert len(result.record.notes["curve"]["loss"]) == 12
     assert result.scores["test"]["metrics"]["accuracy"] > 0.7
