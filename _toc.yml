@@ -22,6 +22,7 @@ parts:
       - file: notebooks/table1
       - file: notebooks/shift
       - file: notebooks/civilcomments
+      - file: notebooks/evidence
       - file: notebooks/explorer
       - file: notebooks/records
       - file: book/threats
@@ -31,6 +32,7 @@ parts:
       - file: book/manual/rerun
       - file: notebooks/extend
       - file: book/manual/cluster
+      - file: book/manual/pooling
       - file: book/manual/formats
       - file: book/manual/api
       - file: notebooks/performance

@@ -26,8 +26,8 @@ class _Parser(argparse.ArgumentParser):
 def _study_options() -> _Parser:
     parser = _Parser(add_help=False)
     add = parser.add_argument
-    add("--profile", help="published (the default), quick, paper, or a TOML file")
-    add("--seeds", help="like 7,8; the profile's by default")
+    add("--profile", help="published (the default), quick, paper, evidence, or a TOML file")
+    add("--seeds", help="like 7,8 or published,7; the profile's by default")
     add("--dataset", "--datasets", dest="datasets", help="mnist, cifar10, civilcomments")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="like map.epochs=3")
     add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
@@ -59,14 +59,30 @@ def build_parser() -> argparse.ArgumentParser:
     add("--eval-set", action="append", default=[], help="a further set, or a path to images")
     add("--csv", action="store_true", help="print the tidy table instead of the summary")
 
-    for name, summary in (
-        ("plan", "list what a profile still has to compute, with a time estimate"),
-        ("study", "compute all that `plan` lists"),
-        ("publish", "copy a profile's records into the package"),
-    ):
+    def experiments_command(name: str, summary: str) -> Any:
         add = command(name, summary)
         add("experiments", nargs="*", help="the profile's experiments; all by default")
+        return add
+
+    experiments_command("plan", "list what a profile still has to compute, with a time estimate")
+    add = experiments_command("study", "compute all that `plan` lists, in the order of priority")
+    add("--budget", metavar="TIME", help="like 25m: start only what is expected to finish by then")
+    add = experiments_command("publish", "copy a profile's records into the package")
     add("--to", metavar="FOLDER", help="instead of the package's published folder")
+
+    add = command("records", "list the runs in the store", False)
+    add("--published", action="store_true", help="those that ship with the package instead")
+    add("--csv", action="store_true")
+
+    add = command("pack", "write the store's runs into a file, for `merge` elsewhere", False)
+    add("file")
+    add("--only", action="append", default=[], metavar="KEY", help="like 'map-*', with its parents")
+    add("--weights", action="store_true", help="with the fitted weights")
+    add("--part-size", metavar="SIZE", help="like 16MiB: write FILE.001, FILE.002 and so on")
+
+    add = command("merge", "add the runs of packs to the store", False)
+    add("files", nargs="+", help="packs, with all their parts")
+    add("--replace", action="store_true", help="where a run has two fits, take the pack's")
 
     add = command("table", "print an experiment's table")
     add("experiments", nargs="*", default=["table1"], help="table1 by default")

@@ -11,8 +11,9 @@ from repro.data.load import read_source, whereabouts
 from repro.data.own import own_images
 from repro.errors import InputError
 from repro.files import PUBLISHED
-from repro.progress import duration, warn
+from repro.progress import counted, duration, warn
 from repro.runs.runner import describe
+from repro.runs.store import Store
 from repro.settings import Count, NonNegative, coerce
 from repro.study import Study
 
@@ -62,22 +63,63 @@ def _is_path(name: str) -> bool:
 
 def plan(options: Namespace) -> None:
     study = _study(options)
-    tasks = study.plan(study.requests(*options.experiments))
+    tasks = study.plan(study.by_priority(*options.experiments))
     if not tasks:
         print(f"Nothing left to compute for the profile {study.profile.name}.")
         return
     groups = defaultdict(list)
-    for task in tasks:
-        groups[task.spec.data.name, task.spec.method.name, task.reason].append(task)
-    for (dataset, method, reason), group in sorted(groups.items()):
-        seconds = duration(sum(map(study.resources.seconds, group)))
-        print(f"{dataset:<14}{method:<16}{len(group):>4} runs {seconds:>8}  {reason}")
-    print(describe(tasks, study.resources))
+    for task, seconds in zip(tasks, study.resources.seconds(tasks, study.store), strict=True):
+        groups[task.spec.data.name, task.spec.method.name, task.reason].append(seconds)
+    for (dataset, method, reason), times in sorted(groups.items()):
+        print(f"{dataset:<14}{method:<16}{len(times):>4} runs {duration(sum(times)):>8}  {reason}")
+    print(describe(tasks, study.store, study.resources))
 
 
 def study(options: Namespace) -> None:
-    results = _study(options).experiment(*options.experiments)
-    print(f"{len(results)} results are on record.")
+    study = _study(options)
+    left = study.work_through(*options.experiments, budget=options.budget)
+    print(f"{len(study.recorded(study.requests(*options.experiments)))} results are on record.")
+    if left:
+        print(
+            f"{counted(len(left), 'run')} did not fit into {options.budget}, first of all "
+            f"{left[0].spec}. The same command carries on."
+        )
+
+
+def records(options: Namespace) -> None:
+    from repro.report.export import frame_to_csv
+    from repro.runs.listing import list_runs
+
+    store = Store(PUBLISHED, None) if options.published else Store()
+    runs = list_runs(store)
+    if options.csv:
+        print(frame_to_csv(runs), end="")
+    elif len(runs):
+        print(runs[[*runs.columns.drop("settings"), "settings"]].to_string(index=False))
+    warn(f"{counted(len(runs), 'run')} in {store.root}.")
+
+
+def pack(options: Namespace) -> None:
+    from repro.runs.pack import pack
+    from repro.runs.parts import parse_size
+
+    size = None if options.part_size is None else parse_size(options.part_size)
+    count, paths = pack(Store(), Path(options.file), options.only, options.weights, size)
+    print(f"Packed {counted(count, 'record')} into:")
+    for path in paths:
+        print(f"{path} ({path.stat().st_size / 1e6:.1f} MB)")
+
+
+def merge(options: Namespace) -> None:
+    from repro.runs.merge import Outcome, merge
+
+    outcomes = merge(list(map(Path, options.files)), Store(), options.replace)
+    for outcome, keys in outcomes.items():
+        is_routine = outcome in (Outcome.NEW, Outcome.EXTENDED, Outcome.KNOWN)
+        named = "" if is_routine else f": {', '.join(keys)}"
+        print(f"{counted(len(keys), 'record')} {outcome}{named}.")
+    if Outcome.CONFLICTING in outcomes:
+        print("--replace takes the pack's fits, and puts the runs built on yours out of use.")
 
 
 def publish(options: Namespace) -> None:

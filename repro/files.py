@@ -1,8 +1,11 @@
 """Where the package keeps things, and how it writes them without losing anything."""
 
+import contextlib
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from repro.errors import InputError, StoreError
 
@@ -28,12 +31,18 @@ def folder_from_environment(variable: str, default: str) -> Path:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    with writing_atomically(path) as file:
+        file.write(content)
+
+
+@contextlib.contextmanager
+def writing_atomically(path: Path) -> Iterator[IO[bytes]]:
     """After a crash or a full disk, `path` holds the old content or the new, never a part."""
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

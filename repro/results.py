@@ -10,7 +10,7 @@ from typing import Any
 
 from repro.errors import InputError, unknown
 from repro.lazy import pd
-from repro.profiles import DEFAULT_VARIANT
+from repro.profiles import DEFAULT_VARIANT, run_name
 from repro.runs.record import Record
 from repro.spec import Spec
 
@@ -42,9 +42,7 @@ class Result:
 
     @property
     def run(self) -> str:
-        """`method`, or `method/variant`."""
-        suffix = "" if self.variant == DEFAULT_VARIANT else f"/{self.variant}"
-        return self.spec.method.name + suffix
+        return run_name(self.spec.method.name, self.variant)
 
     @property
     def label(self) -> str:

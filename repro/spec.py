@@ -16,6 +16,21 @@ if TYPE_CHECKING:
     from repro.methods.base import Method
 
 
+def _as_json(method: Method) -> dict[str, Any]:
+    return dict(json.loads(json.dumps(vars(method), default=repr)))
+
+
+def run_key(method: Method, data: DataSpec, seed: int, parent_keys: list[str]) -> str:
+    settings = _as_json(method)
+    changed = {
+        field.name: settings[field.name]
+        for field in dataclasses.fields(method)
+        if getattr(method, field.name) != field.default
+    }
+    hashed = digest(method.name, method.version, changed, data.fit_identity, seed, parent_keys)
+    return f"{method.name if method.is_built_in() else 'custom'}-{hashed}"
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Spec:
     """One method with its settings, on one data set, with one seed, on top of its parents."""
@@ -28,8 +43,7 @@ class Spec:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """Every setting, as JSON would return it."""
-        values: dict[str, Any] = json.loads(json.dumps(vars(self.method), default=repr))
-        return values
+        return _as_json(self.method)
 
     @cached_property
     def key(self) -> str:
@@ -37,16 +51,7 @@ class Spec:
 
         The record holds them all, and the store compares them, so a changed default is noticed.
         """
-        changed = {
-            field.name: self.settings[field.name]
-            for field in dataclasses.fields(self.method)
-            if getattr(self.method, field.name) != field.default
-        }
-        method, parents = self.method, [parent.key for parent in self.parents]
-        hashed = digest(
-            method.name, method.version, changed, self.data.fit_identity, self.seed, parents
-        )
-        return f"{method.name if method.is_built_in() else 'custom'}-{hashed}"
+        return run_key(self.method, self.data, self.seed, [parent.key for parent in self.parents])
 
     def lineage(self) -> Iterator[Spec]:
         """Every run that this one builds on, parents before children, and then itself."""

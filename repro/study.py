@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import os
 import re
 import tempfile
@@ -15,9 +16,11 @@ from repro.data.catalog import DATASETS, DataSpec, EvalSet
 from repro.data.load import whereabouts
 from repro.errors import InputError, unknown
 from repro.methods import Method
-from repro.profiles import DEFAULT_VARIANT, load_profile, parse_seeds
+from repro.profiles import DEFAULT_VARIANT, load_profile, parse_seeds, run_name
+from repro.profiles.priority import in_order_of
 from repro.profiles.resolve import Resolver, flatten, parse_overrides
 from repro.results import Result, Results
+from repro.runs.budget import deadline_after
 from repro.runs.plan import Request, Task, plan
 from repro.runs.record import Record
 from repro.runs.runner import Resources, carry_out
@@ -82,7 +85,7 @@ class Study:
     ) -> Results:
         """One method on the study's seeds, on its first data set unless another is named."""
         name = method if isinstance(method, str) else method.name
-        run = name if variant == DEFAULT_VARIANT else f"{name}/{variant}"
+        run = run_name(name, variant)
         dataset = (dataset or self.datasets[0]).lower()
         return self.fulfil(
             self.requests_for(dataset, run, self.seeds, as_list(eval_sets), settings)
@@ -91,6 +94,17 @@ class Study:
     def experiment(self, *names: str, dataset: str | None = None) -> Results:
         """The profile's experiments of these names, on every data set that has them."""
         return self.fulfil(self.requests(*names, dataset=dataset))
+
+    def work_through(self, *names: str, budget: object = None) -> list[Task]:
+        """Compute the experiments in the order of the profile's priority list.
+
+        With a budget such as `"25m"`, it returns the tasks that there was no time for.
+        """
+        deadline = deadline_after(budget)
+        return self._compute(self.by_priority(*names), deadline)[1]
+
+    def by_priority(self, *names: str) -> list[Request]:
+        return in_order_of(self.profile.priority, self.requests(*names), self.seeds)
 
     def requests(self, *names: str, dataset: str | None = None) -> list[Request]:
         """What the experiments (all, if none is named) ask for, one seed after another."""
@@ -123,14 +137,19 @@ class Study:
 
     def fulfil(self, requests: list[Request]) -> Results:
         """Compute what is not on record, and return everything that was asked for."""
+        return self._compute(requests)[0]
+
+    def _compute(
+        self, requests: list[Request], deadline: float = math.inf
+    ) -> tuple[Results, list[Task]]:
         if self._only_reads:
-            return self.recorded(requests)
+            return self.recorded(requests), []
         with tempfile.TemporaryDirectory() as scratch:
             store = Store(self.store.root, self.store.published, Path(scratch))
             tasks = self.plan(requests, store)
-            carry_out(tasks, store, self.resources)
-            self._computed |= {task.spec.key for task in tasks if task.fits}
-            return self.recorded(requests, store)
+            left = carry_out(tasks, store, self.resources, deadline)
+            self._computed |= {task.spec.key for task in tasks if task.fits and task not in left}
+            return self.recorded(requests, store), left
 
     def recorded(self, requests: list[Request], store: Store | None = None) -> Results:
         """The requested runs that are on record and scored. Nothing is computed."""
@@ -169,6 +188,15 @@ class Study:
     def published(self, datasets: object = None) -> Study:
         """The records that ship with the package, and nothing else. It never computes."""
         study = Study("published", datasets=datasets, store=Store(self.store.published, None))
+        study._only_reads = True
+        return study
+
+    def evidence(self) -> Study:
+        """This study if its profile is `evidence`; or else that profile, only to be read."""
+        if self.profile.name == "evidence":
+            return self
+        seeds = None if self.seeds == self.profile.seeds else self.seeds
+        study = Study("evidence", seeds, store=self.store)
         study._only_reads = True
         return study
 

@@ -22,6 +22,7 @@ _SETS = {
     "kmnist": "KMNIST",
     "svhn": "SVHN",
     "svhn_recrop": "SVHN (re-cropped)",
+    "svhn_test_recrop": "SVHN test (re-cropped)",
     "cifar100": "CIFAR-100",
     "lsun": "LSUN",
 }

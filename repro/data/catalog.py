@@ -67,6 +67,7 @@ _OOD_SOURCES: dict[tuple[str, str], dict[str, tuple[str, Normalisation]]] = {
     ("cifar10", "official"): {
         "svhn": ("svhn_test", SVHN),
         "svhn_recrop": ("svhn_recrop", SVHN),
+        "svhn_test_recrop": ("svhn_test_recrop", SVHN),
         "lsun": ("lsun_test", UNIT),
         "cifar100": ("cifar100_test", CIFAR100),
     },

@@ -13,7 +13,7 @@ from typing import Any
 from repro.data.catalog import EvalSet
 from repro.data.download import WILDS_FILE, WILDS_FOLDER, wilds_class
 from repro.data.locate import obtain
-from repro.data.pretrained import from_hub
+from repro.data.pretrained import PADDING, from_hub
 from repro.data.sources import Source
 from repro.errors import DataError
 from repro.hashing import digest
@@ -22,6 +22,7 @@ from repro.lazy import np, pd, torch
 FIVE_IDENTITIES = ("LGBTQ", "muslim", "other_religions", "black", "white")
 IDENTITIES = ("male", "female", "christian", *FIVE_IDENTITIES)
 _WILDS_SPLITS = {"train": "train", "validation": "val", "test": "test"}
+TEXTS_AT_ONCE = 2048  # the tokeniser's own objects take a hundred times the memory of the ids
 _CHARACTERS_PER_TOKEN = 100  # no word piece is longer, so cutting here only saves time
 
 
@@ -113,17 +114,20 @@ def tokenise(texts: list[str], max_tokens: int) -> torch.Tensor:
     """Token ids, cut to `max_tokens` and padded to the longest."""
     from transformers import AutoTokenizer
 
-    texts = [" ".join(text.split())[: max_tokens * _CHARACTERS_PER_TOKEN] for text in texts]
-    encoded = from_hub(AutoTokenizer)(
-        texts,
-        truncation=True,
-        max_length=max_tokens,
-        padding=True,
-        split_special_tokens=True,  # a comment that says [PAD] is text
-        return_attention_mask=False,
-        return_tensors="np",
-    )
-    return torch.from_numpy(encoded["input_ids"].astype(np.int32))
+    tokeniser, longest = from_hub(AutoTokenizer), 0
+    tokens = np.full((len(texts), max_tokens), PADDING, np.int32)
+    for start in range(0, len(texts), TEXTS_AT_ONCE):
+        chunk = texts[start : start + TEXTS_AT_ONCE]
+        encoded = tokeniser(
+            [" ".join(text.split())[: max_tokens * _CHARACTERS_PER_TOKEN] for text in chunk],
+            truncation=True,
+            max_length=max_tokens,
+            split_special_tokens=True,  # a comment that says [PAD] is text
+            return_attention_mask=False,
+        )
+        for row, ids in enumerate(encoded["input_ids"], start):
+            tokens[row, : len(ids)], longest = ids, max(longest, len(ids))
+    return torch.from_numpy(tokens[:, :longest])
 
 
 def encode(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from repro.data.images import read_images
 from repro.data.layouts import layouts
 from repro.data.locate import download_folder, existing, user_folder
 from repro.data.own import read_own_images
+from repro.data.pretrained import model_location
 from repro.data.sources import Source
 from repro.data.splits import Split, TextSplit
 from repro.lazy import np, torch
@@ -33,10 +35,17 @@ def _read_source(source: Source, *folders: Path) -> Any:
     return read_images(source) if source.shape else comments.read_comments(source)
 
 
+@functools.lru_cache(maxsize=6)
+def _encoded(part: EvalSet, *places: object) -> Any:
+    return comments.encode(read_source(part.source), part)
+
+
 def load_split(data: DataSpec, part: EvalSet, device: torch.device | str = "cpu") -> Split:
+    """The caller's own copy of the rows. Comments are tokenised once per process."""
     if data.is_text:
-        tokens, labels, groups = comments.encode(read_source(part.source), part)
-        return TextSplit(part, tokens.to(device), labels.to(device), groups=groups)
+        encoded = _encoded(part, user_folder(), download_folder(), model_location())
+        tokens, labels = (tensor.to(device, copy=True) for tensor in encoded[:2])
+        return TextSplit(part, tokens, labels, groups=copy.deepcopy(encoded[2]))
     if part.path:
         images = read_own_images(Path(part.path), data.image_shape)
         classes = np.zeros(len(images), np.int64)
@@ -49,7 +58,8 @@ def load_split(data: DataSpec, part: EvalSet, device: torch.device | str = "cpu"
     if part.rotation:
         pixels = rotate(pixels, part.rotation)
     augments = data.augments and part.role == "train"
-    return Split(part, pixels.to(device), torch.from_numpy(classes[rows]).to(device), augments)
+    labels = torch.from_numpy(classes[rows])
+    return Split(part, pixels.to(device, copy=True), labels.to(device, copy=True), augments)
 
 
 def rotate(pixels: torch.Tensor, degrees: int) -> torch.Tensor:

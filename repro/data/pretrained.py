@@ -9,13 +9,17 @@ CHECKPOINT = "distilbert/distilbert-base-uncased"
 PADDING = 0
 
 
+def model_location() -> str:
+    return os.environ.get("REPRO_DISTILBERT") or CHECKPOINT
+
+
 def from_hub(kind: Any, **options: Any) -> Any:
     """`kind.from_pretrained`, quietly, with an error that says what to fetch."""
     from transformers.utils import logging
 
     logging.set_verbosity_error()  # a fresh classification head is expected
     logging.disable_progress_bar()
-    location = os.environ.get("REPRO_DISTILBERT") or CHECKPOINT
+    location = model_location()
     try:
         return kind.from_pretrained(location, **options)
     except (OSError, ValueError) as error:

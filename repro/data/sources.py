@@ -27,6 +27,7 @@ _FMNIST = "https://github.com/zalandoresearch/fashion-mnist"
 _KMNIST = "https://github.com/rois-codh/kmnist"
 _CIFAR = "https://www.cs.toronto.edu/~kriz/cifar.html"
 _SVHN = "http://ufldl.stanford.edu/housenumbers/"
+_OURS = "this study; no public copy exists"
 _WILDS = "https://wilds.stanford.edu/downloads"
 
 SOURCES = {
@@ -42,9 +43,8 @@ SOURCES = {
         Source("cifar10_test", 10_000, COLOUR, "f9cfae85b360acdb", _CIFAR, labelled=True),
         Source("cifar100_test", 10_000, COLOUR, "a6b105ef68bb88cd", _CIFAR),
         Source("svhn_test", 26_032, COLOUR, "", _SVHN),
-        Source(
-            "svhn_recrop", 10_000, COLOUR, "d5aadfcbfc51eac1", "this study; no public copy exists"
-        ),
+        Source("svhn_recrop", 10_000, COLOUR, "d5aadfcbfc51eac1", _OURS),
+        Source("svhn_test_recrop", 26_032, COLOUR, "554224cc4b7cc17a", _OURS),
         Source("lsun_test", 300, COLOUR, "", "https://github.com/fyu/lsun (classroom, val)"),
         Source("sample_train", 3_500, GREY, "a754682b65520d67", "the package", labelled=True),
         Source("sample_test", 1_500, GREY, "2c08977cd30e68b1", "the package", labelled=True),

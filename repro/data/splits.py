@@ -11,6 +11,7 @@ from repro.lazy import torch
 CROP_PADDING = 4
 BATCHES_PER_BUCKET = 50
 TOKENS_PER_INFERENCE_BATCH = 2048
+GPU_LENGTH_STEP = 32  # a GPU prepares its kernels anew for each shape
 
 
 @dataclass
@@ -40,6 +41,13 @@ class Split:
     @property
     def device(self) -> torch.device:
         return self.values.device
+
+    def on_device(self, rows: torch.Tensor) -> torch.Tensor:
+        """Row numbers, moved without waiting for the work that a GPU has queued."""
+        return rows.to(self.device, non_blocking=self.device.type == "cuda")
+
+    def labels_of(self, rows: torch.Tensor) -> torch.Tensor:
+        return self.labels[self.on_device(rows)]
 
     def inputs(self, rows: torch.Tensor, augment: bool = False) -> torch.Tensor:
         """The network's input for these rows: N×C×H×W floats, laid out channels last."""
@@ -89,7 +97,9 @@ class TextSplit(Split):
         self._lengths = (self.values != 0).sum(1).cpu()
 
     def inputs(self, rows: torch.Tensor, augment: bool = False) -> torch.Tensor:
-        return self.values[rows, : int(self._lengths[rows].max())].long()
+        step = 1 if self.device.type == "cpu" else GPU_LENGTH_STEP
+        length = -(-int(self._lengths[rows].max()) // step) * step
+        return self.values[self.on_device(rows), :length].long()
 
     def shuffled(self, batch_size: int) -> list[torch.Tensor]:
         batches = [

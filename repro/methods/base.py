@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from repro.data.catalog import DataSpec
     from repro.data.splits import Split
     from repro.methods.run import Run, State
+    from repro.training.loop import Step
 
 REGISTRY: dict[str, type[Method]] = {}
 
@@ -30,11 +31,15 @@ class Parent:
 
 
 class Work(NamedTuple):
-    """For time estimates: rows that a fit trains on or only looks at; passes per prediction."""
+    """For time estimates: rows that a fit trains on or only looks at; passes per prediction.
+
+    `outputs` names what it reads that is computed once and stored: its parents', or its own.
+    """
 
     trained_rows: float = 0
     inferred_rows: float = 0
     passes: float = 1
+    outputs: Literal["", "features", "logits", "own logits"] = ""
 
 
 @dataclass_transform(frozen_default=True)
@@ -90,6 +95,14 @@ class Method:
 
     def work(self, data: DataSpec) -> Work:
         return Work()
+
+    def algebra_flops(self, data: DataSpec, features: int) -> tuple[float, float]:
+        """For time estimates: float64 work besides the network's, in a fit and for each row."""
+        return 0, 0
+
+    def training_step(self, run: Run) -> Step:
+        """Of a method that trains: its step on a fresh network, which estimates time too."""
+        raise NotImplementedError
 
     def fit(self, run: Run) -> State:
         """Learn from `run.train`, `run.validation` and `run.parents`; return tensors by name."""

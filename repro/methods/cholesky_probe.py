@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from repro.lazy import torch
-from repro.methods.base import Method
+from repro.methods.base import Method, Work
 from repro.posterior import float32
 from repro.posterior.curvature import Batch, fit_spectrum, logit_covariance
 from repro.posterior.links import antithetic_noise, monte_carlo
 from repro.progress import progress
 from repro.settings import Count, Positive, Rows
+from repro.training.deadline import stop_if_late
 from repro.training.device import in_float64
 from repro.training.inference import softmax
 
 if TYPE_CHECKING:
+    from repro.data.catalog import DataSpec
     from repro.data.splits import Split
     from repro.methods.run import Run, State
 
@@ -33,6 +35,14 @@ class CholeskyProbe(Method, name="cholesky_probe", label="Cholesky probe"):
     precisions: tuple[Positive, ...] = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 23.0, 100.0, 1e3, 1e4)
     batch_size: Count = 16
 
+    def work(self, data: DataSpec) -> Work:
+        return Work(passes=0, outputs="features")
+
+    def algebra_flops(self, data: DataSpec, features: int) -> tuple[float, float]:
+        side = data.classes * (features + 1)
+        factorisations = len(self.rows) * (20 + len(self.precisions)) * side**3
+        return (4 * max(self.rows) + 2 * sum(self.rows)) * side**2 + factorisations, 0
+
     def fit(self, run: Run) -> State:
         features, logits = run.parent.features(run.train), run.parent.logits(run.train)
         laps = -(-max(self.rows) // len(features))
@@ -40,6 +50,7 @@ class CholeskyProbe(Method, name="cholesky_probe", label="Cholesky probe"):
 
         def batches(start: int, stop: int, size: int) -> Iterator[Batch]:
             for rows in order[start:stop].split(size):
+                stop_if_late()
                 yield features[rows], logits[rows], run.train.labels[rows]
 
         probe = run.parent.features(run.validation)[:PROBE_ROWS]

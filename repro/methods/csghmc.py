@@ -11,7 +11,7 @@ from repro.methods.base import Method, Parent, Work, require_images
 from repro.models import check_model
 from repro.posterior.samples import parameters_and_statistics, predict_with_samples, to_vector
 from repro.settings import Between, Count, NonNegative, Positive
-from repro.training.loop import steps_per_epoch, train
+from repro.training.loop import Step, steps_per_epoch, train
 from repro.training.optimisers import Schedule
 
 if TYPE_CHECKING:
@@ -51,7 +51,8 @@ class CyclicalSghmc(Method, name="csghmc", label="CSGHMC"):
             )
 
     def work(self, data: DataSpec) -> Work:
-        return Work(self.epochs * data.train_rows, 0, self.cycles * self.samples_per_cycle)
+        inferred = self.epochs * data.validation_rows
+        return Work(self.epochs * data.train_rows, inferred, self.cycles * self.samples_per_cycle)
 
     def timetable(self, rows: int) -> tuple[Schedule, list[int]]:
         """The step size and noise of every step, and the steps after which a sample is taken."""
@@ -72,26 +73,29 @@ class CyclicalSghmc(Method, name="csghmc", label="CSGHMC"):
         due = [end - spacing * back for end in ends for back in range(self.samples_per_cycle)]
         return schedule, sorted(due)
 
-    def fit(self, run: Run) -> State:
+    def training_step(self, run: Run) -> Step:
         from repro.posterior.sghmc import SGHMC
 
         network = run.fresh_network()
+        return Step.of(run, network, SGHMC(network.parameters(), self.friction, self.weight_decay))
+
+    def fit(self, run: Run) -> State:
+        step = self.training_step(run)
         schedule, due = self.timetable(len(run.train))
 
-        def take_sample(step: int, kept: State) -> None:
-            if step in due:
-                kept[str(step)] = to_vector(parameters_and_statistics(network))
+        def take_sample(number: int, kept: State) -> None:
+            if number in due:
+                kept[str(number)] = to_vector(parameters_and_statistics(step.network))
 
         kept = train(
             run,
-            network,
-            SGHMC(network.parameters(), self.friction, self.weight_decay),
+            step,
             schedule,
             epochs=self.epochs,
             batch_size=self.batch_size,
             after_step=take_sample,
         )
-        return {"samples": torch.stack([kept[str(step)] for step in due])}
+        return {"samples": torch.stack([kept[str(number)] for number in due])}
 
     def predict(self, run: Run, split: Split) -> torch.Tensor:
         return predict_with_samples(run.fresh_network().eval(), run.state["samples"], split)

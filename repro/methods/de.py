@@ -45,7 +45,7 @@ class DeepEnsemble(Method, name="de", label="DE"):
         return [Parent("map", member, reads="logits") for member in seeds]
 
     def work(self, data: DataSpec) -> Work:
-        return Work(passes=0 if data.is_text else self.members)
+        return Work(passes=0, outputs="logits")
 
     def predict(self, run: Run, split: Split) -> Tensor:
         return average(softmax(member.logits(split)) for member in run.parents)

@@ -22,6 +22,7 @@ from repro.posterior.curvature import (
 from repro.posterior.links import Link, antithetic_noise, apply_link
 from repro.posterior.samples import to_vector
 from repro.settings import Between, Count, Positive
+from repro.training.deadline import stop_if_late
 from repro.training.device import in_float64
 from repro.training.inference import last_layer_inputs
 
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 FIT_BATCH = 2048
 LEAKY_BATCH = 128
 TUNING_SAMPLES = 500
+LIBRARY_SLOWNESS = 4
 
 
 class Laplace(Method, name="la", label="LA"):
@@ -57,8 +59,21 @@ class Laplace(Method, name="la", label="LA"):
             raise InputError("laplace-torch has no centred probit. Use engine=eigen.")
 
     def work(self, data: DataSpec) -> Work:
-        # The parent's features are computed once, whatever number of variants share them.
-        return Work(passes=0 if data.is_text else 1)
+        return Work(passes=self.batchnorm == "train", outputs="features")
+
+    def algebra_flops(self, data: DataSpec, features: int) -> tuple[float, float]:
+        classes = data.classes
+        side = classes * (features + 1) if self.structure == "full" else features
+        # An exponential, or a step of a small eigenproblem, takes as long as many multiplications.
+        link = 300 * classes**2
+        if self.link == "mc":
+            link += 3000 * classes**2 + 100 * classes * self.samples
+        for_each_prior = link + 2 * classes**2 * side
+        fit = data.train_rows * (2 * side**2 + 500 * side) + 12 * side**3
+        if self.prior_precision == "grid":
+            fit += data.validation_rows * self.grid_size * for_each_prior
+        slowness = LIBRARY_SLOWNESS if self.engine == "laplace-torch" else 1
+        return slowness * fit, slowness * (2 * side**2 + for_each_prior)
 
     def fit(self, run: Run) -> State:
         run.notes["predictive"] = "linearised"
@@ -102,6 +117,7 @@ class Laplace(Method, name="la", label="LA"):
         classes = run.spec.data.classes
         noise = antithetic_noise(samples, classes, derive_seed(run.spec.seed, "link"))
         for rows in features.split(rows_per_chunk(spectrum, classes, len(precisions))):
+            stop_if_late()
             covariance = logit_covariance(spectrum, rows, precisions)
             yield apply_link(self.link, _logits(run, rows), covariance, noise)
 

@@ -11,7 +11,7 @@ from repro.methods.run import Run, State, network_state
 from repro.models import check_model
 from repro.settings import Between, Count, NonNegative, Positive, Rate
 from repro.training.inference import softmax
-from repro.training.loop import train
+from repro.training.loop import Step, train
 from repro.training.optimisers import OptimiserName, ScheduleName, build_optimiser, build_schedule
 
 if TYPE_CHECKING:
@@ -51,15 +51,19 @@ class Map(Method, name="map", label="MAP"):
             raise InputError("distilbert keeps its own dropout rates. Use dropout=0.")
 
     def work(self, data: DataSpec) -> Work:
-        trained_share = 1 - (self.frozen_layers or 0) / 9  # a frozen layer has no backward pass
-        # For text, count here the pass for the features that every post-hoc method shares.
-        inferred = self.epochs * data.validation_rows + data.is_text * data.train_rows
-        return Work(self.epochs * data.train_rows * trained_share, inferred)
+        inferred = self.epochs * data.validation_rows
+        return Work(self.epochs * data.train_rows, inferred, 0, "own logits")
 
-    def fit(self, run: Run) -> State:
+    def training_step(self, run: Run) -> Step:
         network = run.fresh_network()
         if self.frozen_layers is not None:
             network.freeze_lower_layers(self.frozen_layers)  # type: ignore[operator]
+        optimiser = build_optimiser(self.optimiser, network, self.weight_decay)
+        return Step.of(run, network, optimiser, max_grad_norm=self.max_grad_norm)
+
+    def fit(self, run: Run) -> State:
+        step = self.training_step(run)
+        network = step.network
 
         def keep_best(probs: torch.Tensor, kept: State) -> None:
             score = worst_group_accuracy(probs, run.validation)
@@ -69,12 +73,10 @@ class Map(Method, name="map", label="MAP"):
 
         best = train(
             run,
-            network,
-            build_optimiser(self.optimiser, network, self.weight_decay),
+            step,
             build_schedule(self.schedule, self.lr),
             epochs=self.epochs,
             batch_size=self.batch_size,
-            max_grad_norm=self.max_grad_norm,
             after_epoch=keep_best if self.keep == "worst_group" else None,
         )
         return best or network_state(network)

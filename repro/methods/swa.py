@@ -12,7 +12,7 @@ from repro.posterior.batchnorm import refresh_statistics
 from repro.posterior.samples import load_vector, to_vector
 from repro.settings import Between, Count, NonNegative, Positive
 from repro.training.inference import softmax
-from repro.training.loop import steps_per_epoch, train
+from repro.training.loop import Step, steps_per_epoch, train
 from repro.training.optimisers import build_optimiser, build_schedule
 
 if TYPE_CHECKING:
@@ -43,21 +43,28 @@ class WeightAveraging(Method, name="swa", label="SWA"):
             )
 
     def work(self, data: DataSpec) -> Work:
-        return Work(self.epochs * data.train_rows, data.train_rows)
+        inferred = data.train_rows + self.epochs * data.validation_rows
+        return Work(self.epochs * data.train_rows, inferred, 0, "own logits")
+
+    def training_step(self, run: Run) -> Step:
+        network = run.fresh_network()
+        return Step.of(run, network, build_optimiser("momentum", network, self.weight_decay))
 
     def fit(self, run: Run) -> State:
-        network = run.parent.network() if self.start == "map" else run.fresh_network()
+        step = self.training_step(run)
+        network = step.network
+        if self.start == "map":
+            network.load_state_dict(run.parent.network().state_dict())
         steps = self.epochs * steps_per_epoch(len(run.train), self.batch_size)
         due = {(k + 1) * steps // self.snapshots - 1: k for k in range(self.snapshots)}
 
-        def take_snapshot(step: int, kept: State) -> None:
-            if step in due:
-                kept[str(due[step])] = to_vector(network.parameters())
+        def take_snapshot(number: int, kept: State) -> None:
+            if number in due:
+                kept[str(due[number])] = to_vector(network.parameters())
 
         kept = train(
             run,
-            network,
-            build_optimiser("momentum", network, self.weight_decay),
+            step,
             build_schedule("constant", self.lr),
             epochs=self.epochs,
             batch_size=self.batch_size,

@@ -31,7 +31,7 @@ class Temperature(Method, name="temperature", label="Temperature"):
         return [Parent("map", reads="logits"), *control]
 
     def work(self, data: DataSpec) -> Work:
-        return Work(passes=0)
+        return Work(passes=0, outputs="logits")
 
     def fit(self, run: Run) -> State:
         from scipy.optimize import minimize_scalar

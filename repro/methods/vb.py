@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, cast
 
 from repro.lazy import torch
 from repro.methods.base import Method, Parent, Work, require_images
@@ -11,7 +11,7 @@ from repro.models import build_model, check_model
 from repro.settings import Count, NonNegative, Positive
 from repro.tensors import under_prefix
 from repro.training.inference import apply, average, place, softmax
-from repro.training.loop import train
+from repro.training.loop import Step, train
 from repro.training.optimisers import OptimiserName, build_optimiser, build_schedule
 
 if TYPE_CHECKING:
@@ -47,7 +47,8 @@ class VariationalBayes(Method, name="vb", label="VB"):
         check_model(self.model, data)
 
     def work(self, data: DataSpec) -> Work:
-        return Work(FLIPOUT_COST * self.epochs * data.train_rows, 0, FLIPOUT_COST * self.samples)
+        inferred = FLIPOUT_COST * self.epochs * data.validation_rows
+        return Work(self.epochs * data.train_rows, inferred, FLIPOUT_COST * self.samples)
 
     def network(self, run: Run) -> VariationalNetwork:
         from repro.posterior.flipout import VariationalNetwork
@@ -57,17 +58,15 @@ class VariationalBayes(Method, name="vb", label="VB"):
         place(network, run.device)
         return network
 
-    def fit(self, run: Run) -> State:
+    def training_step(self, run: Run) -> Step:
         network = self.network(run)
-        train(
-            run,
-            network,
-            build_optimiser(self.optimiser, network, weight_decay=0.0),
-            build_schedule("cosine", self.lr),
-            epochs=self.epochs,
-            batch_size=self.batch_size,
-            penalty=lambda: network.kl() * (self.tau / len(run.train)),
-        )
+        optimiser = build_optimiser(self.optimiser, network, weight_decay=0.0)
+        return Step.of(run, network, optimiser, lambda: network.kl() * (self.tau / len(run.train)))
+
+    def fit(self, run: Run) -> State:
+        step, schedule = self.training_step(run), build_schedule("cosine", self.lr)
+        train(run, step, schedule, epochs=self.epochs, batch_size=self.batch_size)
+        network = cast("VariationalNetwork", step.network)
         with torch.no_grad():
             scales = [torch.nn.functional.softplus(rho).flatten() for rho in network.tensors("rho")]
             run.notes |= {"kl": network.kl(), "median_std": torch.cat(scales).median()}

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from repro.data.pretrained import PADDING, from_hub
 
+_ATTENTION = {"attn_implementation": "sdpa"}  # the one that takes our boolean mask
+
 
 class DistilBertClassifier(nn.Module):
     """Maps padded token ids to logits."""
@@ -20,14 +22,16 @@ class DistilBertClassifier(nn.Module):
     def pretrained(cls, classes: int) -> DistilBertClassifier:
         from transformers import DistilBertForSequenceClassification
 
-        return cls(from_hub(DistilBertForSequenceClassification, num_labels=classes))
+        # On a GPU, transformers would otherwise look on the hub for kernels to swap in.
+        options = {"num_labels": classes, "use_kernels": False, **_ATTENTION}
+        return cls(from_hub(DistilBertForSequenceClassification, **options))
 
     @classmethod
     def untrained(cls, classes: int) -> DistilBertClassifier:
         """The same layers with a two-word vocabulary, for timing without a download."""
         from transformers import DistilBertConfig, DistilBertForSequenceClassification
 
-        config = DistilBertConfig(vocab_size=2, num_labels=classes)
+        config = DistilBertConfig(vocab_size=2, num_labels=classes, **_ATTENTION)
         return cls(DistilBertForSequenceClassification(config))
 
     def freeze_lower_layers(self, count: int) -> None:
@@ -40,7 +44,10 @@ class DistilBertClassifier(nn.Module):
         # The head reads only the first token, so the last feed-forward network skips the others.
         after_attention = self.transformer.distilbert.transformer.layer[-1].sa_layer_norm
         with after_attention.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1]):
-            return self.library_logits(tokens)
+            # transformers would read a mask of two axes back from the device.
+            mask = (tokens != PADDING)[:, None, None, :].expand(-1, 1, tokens.shape[1], -1)
+            logits: Tensor = self.transformer(tokens, attention_mask=mask).logits
+        return logits
 
     def library_logits(self, tokens: Tensor) -> Tensor:
         logits: Tensor = self.transformer(tokens, attention_mask=tokens != PADDING).logits

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from repro.lazy import torch
+from repro.training.deadline import stop_if_late
 
 if TYPE_CHECKING:
     from repro.data.splits import Split
@@ -17,8 +19,13 @@ def batchnorm_layers(network: torch.nn.Module) -> list[Any]:
 
 def refresh_statistics(network: torch.nn.Module, train: Split, batch_size: int) -> None:
     """Estimate them anew in one pass over augmented training rows. Without BatchNorm, a no-op."""
-    batches = (train.inputs(rows, augment=True) for rows in train.in_order(batch_size))
-    torch.optim.swa_utils.update_bn(batches, network)
+
+    def batches() -> Iterator[torch.Tensor]:
+        for rows in train.in_order(batch_size):
+            stop_if_late()
+            yield train.inputs(rows, augment=True)
+
+    torch.optim.swa_utils.update_bn(batches(), network)
 
 
 def use_batch_statistics(network: torch.nn.Module) -> None:

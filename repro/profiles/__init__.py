@@ -12,22 +12,30 @@ from repro.data.catalog import DATASETS, DataSpec
 from repro.errors import InputError, unknown
 from repro.files import read_text
 from repro.methods import REGISTRY
+from repro.profiles.priority import Stage
 from repro.settings import Between, as_list, coerce, setting_types
 
 FOLDER = Path(__file__).parent
-BUILT_IN = ("quick", "published", "paper")
+BUILT_IN = ("quick", "published", "paper", "evidence")
 DEFAULT_VARIANT = "default"
 MAX_SEEDS = 10_000
 MAX_PROFILE_BYTES = 2**20
 
 Table = dict[str, Any]
-_TOP_LEVEL = ("extends", "seeds", "datasets", "variants", *DATASETS)
+_TOP_LEVEL = ("extends", "seeds", "datasets", "variants", "priority", *DATASETS)
 _DATASET_LEVEL = ("data", "reduced", "experiments", "seed_limits", "variants", "all")
 
 
+def run_name(method: str, variant: str) -> str:
+    """`method`, or `method/variant`."""
+    return method if variant == DEFAULT_VARIANT else f"{method}/{variant}"
+
+
 def parse_seeds(seeds: object) -> tuple[int, ...]:
-    """Seeds from a list, one number, or text such as `7,8` or `[7, 8]`."""
-    items = as_list(seeds[: MAX_SEEDS + 1] if isinstance(seeds, range) else seeds)
+    """Seeds from a list, one number, or text such as `7,8`, `[7, 8]` or `published,7`."""
+    items: list[object] = []
+    for item in as_list(seeds[: MAX_SEEDS + 1] if isinstance(seeds, range) else seeds):
+        items += load_profile("published").seeds if str(item).lower() == "published" else [item]
     if not 0 < len(items) <= MAX_SEEDS:
         raise InputError(f"Give from 1 to {MAX_SEEDS:,} seeds, for example 7,8.")
     parsed = tuple(coerce("A seed", item, Annotated[int, Between(0, 2**32 - 1)]) for item in items)
@@ -55,6 +63,16 @@ class Profile:
     @property
     def datasets(self) -> tuple[str, ...]:
         return tuple(as_list(self.tables.get("datasets", [])))
+
+    @property
+    def priority(self) -> list[Stage]:
+        """What to compute first."""
+        tables = self.tables.get("priority", [])
+        if not isinstance(tables, list):
+            raise InputError("Write each stage of the priority list under a line [[priority]].")
+        for table in tables:
+            check_names("entry of a priority", table, setting_types(Stage))
+        return [Stage(**table) for table in tables]
 
     def section(self, dataset: str) -> Table:
         if dataset not in DATASETS:
@@ -103,7 +121,7 @@ def _merged(base: Table, changes: Table) -> Table:
 def _lower_case_keys(value: Any) -> Any:
     if isinstance(value, dict):
         return {name.strip().lower(): _lower_case_keys(item) for name, item in value.items()}
-    return value
+    return list(map(_lower_case_keys, value)) if isinstance(value, list) else value
 
 
 @functools.lru_cache(maxsize=16)
@@ -136,7 +154,7 @@ def _read(name: str, beside: Path, seen: tuple[Path, ...]) -> Table:
 
 
 def load_profile(name: str | Path) -> Profile:
-    """`quick`, `published`, `paper`, or the path of a TOML file."""
+    """`quick`, `published`, `paper`, `evidence`, or the path of a TOML file."""
     tables = _read(str(name), Path(), ())
     is_built_in = str(name).strip().lower() in BUILT_IN
     profile = Profile(str(name).strip().lower() if is_built_in else Path(name).name, tables)
@@ -158,4 +176,6 @@ def load_profile(name: str | Path) -> Profile:
                     check_names(f"variant of {method}", variant, variant)
         for experiment in section.get("experiments", {}).values():
             check_names("entry of an experiment", experiment, ("runs", "eval_sets"))
+    for stage in profile.priority:
+        stage.check()
     return profile

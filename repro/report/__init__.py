@@ -23,6 +23,7 @@ _MODULES = {
         *("laplace_fit", "hessian_structures", "dropout_regression", "sample_images"),
     ),
     "explorer": ("explore_results", "explore_prior"),
+    "priorities": ("priority_table",),
     "julia": ("julia_check",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

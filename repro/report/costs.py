@@ -8,9 +8,9 @@ from collections import defaultdict
 from repro.benchmarks import published_benchmark
 from repro.benchmarks.display import costs_rows, machine, speed_rows
 from repro.data.catalog import DATASETS
-from repro.progress import duration
+from repro.progress import counted, duration
 from repro.report.export import Blocks, Folded, Table, Text
-from repro.report.prose import counted, protocol
+from repro.report.prose import protocol
 from repro.study import Study
 
 
@@ -31,16 +31,16 @@ def cost_table(*runs: str) -> Table:
 
 
 def flops_reading() -> Text:
-    row = published_benchmark("speed").get("rows", {}).get("lenet")
-    if not row:
-        return Text([])
-    achieved, peak = row["flops"] / statistics.median(row["ours"]), row["peak_flops"]
-    return Text(
-        [
-            f"LeNet trains at {achieved / 1e9:.0f} GFLOP/s, which is {achieved / peak:.0%} of the "
-            f"{peak / 1e9:.0f} GFLOP/s of a large float32 matrix product on the same cores."
-        ]
-    )
+    rows, sentences = published_benchmark("speed").get("rows", {}), []
+    for name, network in (("lenet", "LeNet"), ("wide_resnet", "WRN-16-4")):
+        if "flops" in (row := rows.get(name, {})):
+            achieved, peak = row["flops"] / statistics.median(row["ours"]), row["peak_flops"]
+            sentences.append(
+                f"{network} trains at {achieved / 1e9:.0f} GFLOP/s, which is {achieved / peak:.0%} "
+                f"of the {peak / 1e9:.0f} GFLOP/s of a large float32 matrix product on the same "
+                "cores."
+            )
+    return Text(sentences)
 
 
 def profiles_of_misses() -> Blocks:

@@ -10,8 +10,9 @@ from repro.claims.intervals import Verdict
 from repro.claims.reference import MARGINS, compare, find_published
 from repro.claims.rules import Evidence
 from repro.data.catalog import EMNIST_LETTERS, TRANSPOSED_TEST
+from repro.progress import counted
 from repro.report.export import Table, Text, number
-from repro.report.prose import counted, listed, protocol
+from repro.report.prose import listed, protocol
 from repro.report.tables import NOT_AVAILABLE, metrics_table
 from repro.results import OOD_MEAN, Results
 from repro.vocabulary import metric_name

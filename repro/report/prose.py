@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from repro.claims.intervals import Interval, difference, is_pooled
+from repro.progress import counted
 from repro.report.export import Text, number
 from repro.results import Result, Results
 from repro.vocabulary import (
@@ -27,10 +28,6 @@ NOT_IN_PROFILE = (
 def listed(items: Iterable[object]) -> str:
     words = list(map(str, items))
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def protocol(results: Results) -> str:

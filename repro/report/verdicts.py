@@ -11,8 +11,9 @@ from repro.claims.ledger import Finding, combined, ledger
 from repro.claims.rules import Evidence
 from repro.data.catalog import DATASETS
 from repro.errors import unknown
+from repro.progress import counted
 from repro.report.export import Blocks, Folded, Marked, Table, Text
-from repro.report.prose import counted, listed
+from repro.report.prose import listed
 from repro.study import Study
 
 

@@ -13,9 +13,12 @@ from typing import TYPE_CHECKING, Any
 from repro.errors import InputError, ReproError, StoreError
 from repro.lazy import torch
 from repro.progress import warn
+from repro.runs.budget import require_time
 from repro.runs.execute import execute
 from repro.runs.plan import Task
 from repro.runs.store import Store
+from repro.training.deadline import OutOfTime, until
+from repro.training.device import is_usable
 
 if TYPE_CHECKING:
     from repro.runs.runner import Resources
@@ -59,7 +62,9 @@ def _client(resources: Resources) -> Iterator[Any]:
         yield stack.enter_context(client)
 
 
-def _work(task: Task, store: Store, resources: Resources, marker: Path, *parents: object) -> None:
+def _work(
+    task: Task, store: Store, resources: Resources, marker: Path, deadline: float, *parents: object
+) -> None:
     """`parents` only makes Dask wait for them."""
     from distributed import get_worker
 
@@ -67,15 +72,20 @@ def _work(task: Task, store: Store, resources: Resources, marker: Path, *parents
         raise StoreError(f"A worker cannot see {store.root}. Put REPRO_STORE on a shared disk.")
     device, number = resources.device, get_worker().name
     if device in ("auto", "cuda") and isinstance(number, int) and torch.cuda.device_count() > 1:
-        device = f"cuda:{number % torch.cuda.device_count()}"
-    execute(task, store, device, resources.threads_per_run)
+        own = f"cuda:{number % torch.cuda.device_count()}"
+        device = own if is_usable(own) else device
+    require_time(task, store, device, resources.threads_per_run, deadline)
+    with until(deadline):
+        execute(task, store, device, resources.threads_per_run)
 
 
-def run_on_dask(tasks: list[Task], store: Store, resources: Resources) -> dict[str, str]:
-    """Returns the failures by key. A task whose worker dies resumes on another."""
+def run_on_dask(
+    tasks: list[Task], store: Store, resources: Resources, deadline: float
+) -> dict[str, Exception]:
+    """Returns why tasks are undone, by key. A task whose worker dies resumes on another."""
     from distributed import KilledWorker, as_completed
 
-    failures: dict[str, str] = {}
+    undone: dict[str, Exception] = {}
     with store.writing():
         proof_of_sharing = tempfile.TemporaryDirectory(dir=store.root)
     with proof_of_sharing as marker, _client(resources) as client:
@@ -86,7 +96,7 @@ def run_on_dask(tasks: list[Task], store: Store, resources: Resources) -> dict[s
             parents = [futures[parent.key] for parent in task.spec.parents if parent.key in futures]
             futures[task.spec.key] = client.submit(
                 _work,
-                *(task, store, resources, Path(marker), *parents),
+                *(task, store, resources, Path(marker), deadline, *parents),
                 key=f"{task.spec.key}-{os.urandom(4).hex()}",
                 priority=-order,
             )
@@ -95,6 +105,6 @@ def run_on_dask(tasks: list[Task], store: Store, resources: Resources) -> dict[s
             try:
                 future.result()
                 warn(f"[{number}/{len(tasks)}] {specs[future]}")
-            except (ReproError, KilledWorker) as error:
-                failures[specs[future].key] = str(error)
-    return failures
+            except (ReproError, KilledWorker, OutOfTime) as error:
+                undone[specs[future].key] = error
+    return undone

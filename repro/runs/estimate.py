@@ -1,67 +1,70 @@
-"""How long tasks will take here, from a few timed steps of each network."""
+"""How long tasks will take here: the work that is left of each, at this machine's rates."""
 
 from __future__ import annotations
 
-import functools
-import time
-from collections.abc import Callable
+import math
 
-from repro.data.catalog import DataSpec
-from repro.data.splits import Split, TextSplit
-from repro.lazy import torch
-from repro.models import build_model, has_mixed_precision
+from repro.data.catalog import EvalSet
 from repro.runs.plan import Task
-from repro.training.device import resolve_device, synchronise, tuned_for
-from repro.training.graphs import WARM_UP_STEPS
-from repro.training.inference import apply, place
-from repro.training.loop import Step
-from repro.training.optimisers import build_optimiser
+from repro.runs.rates import Rates
+from repro.runs.store import Store
+from repro.spec import Spec
+from repro.training.checkpoint import epochs_done
 
-OVERHEAD_SECONDS = 0.3  # loading, scoring and writing
-TYPICAL_TOKENS = 85  # of a comment
-
-
-def _fastest(work: Callable[[], object], device: torch.device) -> float:
-    """Seconds for one call, once warm."""
-    times: list[float] = []
-    while len(times) < 2 or (len(times) < WARM_UP_STEPS + 4 and sum(times) < 1):
-        started = time.perf_counter()
-        work()
-        synchronise(device)
-        times.append(time.perf_counter() - started)
-    return min(times)
+OVERHEAD_SECONDS = 0.2  # building networks, and writing
+SECONDS_PER_SCORED_ROW, SECONDS_PER_RESAMPLED_ROW = 4e-6, 3e-7
 
 
-@functools.cache
-def _seconds_per_row(
-    model: str, data: DataSpec, device_name: str, threads: int | None
-) -> tuple[float, float]:
-    """To train on a row and to predict one. Blank rows stand in, so no data is needed."""
-    device = resolve_device(device_name)
-    rows = 128 if device.type != "cpu" or model == "lenet" else 4 if data.is_text else 32
-    labels = torch.zeros(rows, dtype=torch.int64, device=device)
-    with tuned_for(device, threads):
-        if data.is_text:
-            from repro.models.distilbert import DistilBertClassifier
-
-            network: torch.nn.Module = DistilBertClassifier.untrained(data.classes)
-            tokens = labels.new_ones(rows, min(TYPICAL_TOKENS, data.max_tokens))
-            split: Split = TextSplit(data.train, tokens, labels)
-        else:
-            network = build_model(model, 0.0, data)
-            pixels = torch.zeros(rows, *data.image_shape, dtype=torch.uint8, device=device)
-            split = Split(data.train, pixels, labels, data.augments)
-        optimiser = build_optimiser("adam", place(network, device), 0.0)
-        step = Step(network, optimiser, split, has_mixed_precision(model), graphed=model == "lenet")
-        (batch,) = split.in_order(rows)
-        training = _fastest(lambda: step(batch, {"lr": 0.0}), device)
-        return training / rows, _fastest(lambda: apply(network.eval(), split), device) / rows
+def _rows(part: EvalSet) -> int:
+    return min(part.stop or part.source.rows, part.source.rows) - part.start
 
 
-def estimate(task: Task, device: str = "auto", threads: int | None = None) -> float:
-    """Seconds for one worker, usually right to a factor of two."""
-    data, work = task.spec.data, task.spec.method.work(task.spec.data)
-    training, inference = _seconds_per_row(task.spec.architecture[0], data, device, threads)
-    rows = sum((part.stop or part.source.rows) - part.start for part in task.eval_sets)
-    seconds = OVERHEAD_SECONDS + work.passes * rows * inference
-    return seconds + task.fits * (work.trained_rows * training + work.inferred_rows * inference)
+class Estimator:
+    """Ask it for tasks in their order: the first to need a network's outputs pays for them."""
+
+    def __init__(self, store: Store, rates: Rates) -> None:
+        self.store, self.rates = store, rates
+        self._outputs: set[tuple[str, str]] = set()
+
+    def seconds(self, task: Task) -> float:
+        """For one worker, usually right to a factor of two."""
+        spec, data = task.spec, task.spec.data
+        work, (inference, width) = spec.method.work(data), self.rates.inference(spec)
+        parts = [*task.eval_sets, *[data.validation] * task.fits]
+        rows = sum(map(_rows, parts))
+        passed = work.passes * rows + task.fits * work.inferred_rows + self._new_rows(task, parts)
+        seconds = OVERHEAD_SECONDS + passed * inference
+        seconds += rows * (SECONDS_PER_SCORED_ROW + data.bootstrap * SECONDS_PER_RESAMPLED_ROW)
+        fit_flops, row_flops = spec.method.algebra_flops(data, width)
+        if flops := task.fits * fit_flops + rows * row_flops:
+            seconds += flops * self.rates.flop()
+        if task.fits and work.trained_rows:
+            per_row = self.rates.training(spec) or 3 * inference
+            seconds += work.trained_rows * self._share_left(spec) * per_row
+        return seconds
+
+    def _share_left(self, spec: Spec) -> float:
+        paths = self.store.folder(spec).glob("checkpoint*") if spec.is_stored else []
+        epochs: float = spec.settings.get("epochs", math.inf)
+        return 1 - max(map(epochs_done, paths), default=0) / epochs
+
+    def _new_rows(self, task: Task, parts: list[EvalSet]) -> int:
+        """Rows whose features or logits it reads, and that are neither stored nor yet paid for."""
+        spec, kind = task.spec, task.spec.method.work(task.spec.data).outputs
+        if not kind:
+            return 0
+        if kind == "features" and task.fits:
+            parts = [*parts, spec.data.train]
+        links = zip(spec.parents, spec.method.parents(spec.seed), strict=True)
+        owners = [parent for parent, link in links if link.reads != "record"]
+        rows = 0
+        for owner in [spec] if kind == "own logits" else owners:
+            record = None if owner is spec and task.fits else self.store.find(owner)
+            for part in parts:
+                # One pass over text gives both kinds.
+                name = f"{'features' if spec.data.is_text else kind.split()[-1]}-{part.identity}"
+                stored = record and any(p.exists() for p in self.store.files(owner, record, name))
+                if not stored and (owner.key, name) not in self._outputs:
+                    self._outputs.add((owner.key, name))
+                    rows += _rows(part)
+        return rows

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from repro.data.catalog import EvalSet
 from repro.data.load import whereabouts
+from repro.profiles import run_name
 from repro.runs.record import Record
 from repro.runs.store import Store
 from repro.spec import Spec
@@ -20,6 +21,10 @@ class Request(NamedTuple):
     spec: Spec
     variant: str
     eval_sets: tuple[EvalSet, ...]
+
+    @property
+    def run(self) -> str:
+        return run_name(self.spec.method.name, self.variant)
 
 
 @dataclasses.dataclass(frozen=True)

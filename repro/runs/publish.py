@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 
 from repro.files import write_atomically
 from repro.runs.plan import Request
 from repro.runs.record import Record
-from repro.runs.store import RECORD, Store
+from repro.runs.store import Store
 
 MAX_SHIPPED_BYTES = 2**20
 
@@ -35,9 +34,9 @@ def publish(requests: list[Request], store: Store, target: Path) -> int:
                     f"logits-{part.identity}" for part in (spec.data.validation, spec.data.test)
                 ]
                 paths = [path for name in names for path in store.files(spec, record, name)]
-        files = {path.name: path.read_bytes() for path in paths if path.exists()}
-        shutil.rmtree(target / "runs" / key, ignore_errors=True)
-        for name, content in {**files, RECORD: record.to_bytes()}.items():
-            write_atomically(target / "runs" / key / name, content)
+        folder = target / "runs" / key
+        for path in filter(Path.exists, paths):
+            write_atomically(folder / path.name, path.read_bytes())
+        store.write_record(folder, record)
         count += 1
     return count

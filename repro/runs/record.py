@@ -8,10 +8,17 @@ import math
 from pathlib import Path
 from typing import Any
 
-from repro.errors import StoreError
+from repro.data.catalog import DataSpec
+from repro.errors import ReproError, StoreError
 from repro.hashing import digest
+from repro.methods import method_named
+from repro.spec import run_key
 
 FORMAT = 1
+ROUNDING = 0.05  # a method's probabilities need only sum to about 1
+_OOD = ("confidence", "auroc", "fpr95")
+_LABELLED = ("accuracy", "nll", "ece", "brier", "confidence")
+_LARGEST = {"nll": math.inf, "brier": 2}
 
 
 @dataclasses.dataclass
@@ -38,17 +45,65 @@ class Record:
 
     @classmethod
     def read(cls, path: Path) -> Record:
-        """Raises `ValueError` or `TypeError` if the file is damaged."""
-        fields = read_json(path)
-        return cls(**fields)
+        return cls.parse(path.read_bytes(), path)
+
+    @classmethod
+    def parse(cls, content: bytes, origin: object) -> Record:
+        """Raises `ValueError` or `TypeError` if the content is damaged."""
+        record = cls(**_parse_json(content, origin))
+        try:
+            record._check()
+        except (KeyError, AttributeError) as error:
+            raise ValueError(f"a field is missing: {error}") from error
+        return record
+
+    def _check(self) -> None:
+        """All that readers rely on is there, and every metric is a possible one."""
+        kinds = [
+            *((self.key, str), (self.weights_sha256, str), (self.notes, dict)),
+            *((self.spec["method"], str), (self.spec["version"], int), (self.spec["seed"], int)),
+            *((self.spec["settings"], dict), (self.spec["data"]["name"], str)),
+            *((self.provenance["date"], str), (self.provenance["hardware"], str)),
+            *((digest, str) for digest in self.parents.values()),
+        ]
+        seconds = [self.fit_seconds, *(s["predict_seconds"] for s in self.evaluations.values())]
+        if not all(isinstance(value, kind) for value, kind in kinds) or min(seconds) < 0:
+            raise ValueError("a field holds the wrong kind of value")
+        for scores in (self.validation, *self.evaluations.values()):
+            _check_metrics(scores["metrics"], _OOD if scores["role"] == "ood" else _LABELLED)
+            for group in scores.get("groups", {}).values():
+                if group["rows"]:
+                    _check_metrics(group["metrics"], _LABELLED)
+
+    def key_fault(self) -> str:
+        """Why the spec that it states does not give its key; empty if it does."""
+        try:
+            method = method_named(self.spec["method"])(**self.spec["settings"])
+            data = DataSpec(**self.spec["data"] | {"ood": ()})  # no part of a key
+        except (ReproError, TypeError) as error:
+            return f"this version of repro does not know its settings ({error})"
+        if method.version != self.spec["version"]:
+            return f"it is from version {self.spec['version']} of {method.name}"
+        key = run_key(method, data, self.spec["seed"], list(self.parents))
+        return "" if key == self.key else f"its settings, data and seed give the key {key}"
+
+
+def _check_metrics(metrics: dict[str, float], names: tuple[str, ...]) -> None:
+    for name in names:
+        if not -ROUNDING <= metrics[name] <= _LARGEST.get(name, 1) + ROUNDING:
+            raise ValueError(f"{name} cannot be {metrics[name]}")
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """A file that `to_json` wrote, less its format number, which must not be newer than ours."""
-    fields = dict(json.loads(path.read_bytes()))
+    return _parse_json(path.read_bytes(), path)
+
+
+def _parse_json(content: bytes, origin: object) -> dict[str, Any]:
+    """What `to_json` wrote, less its format number, which must not be newer than ours."""
+    fields = dict(json.loads(content))
     if (found := fields.pop("format", None)) > FORMAT:
         raise StoreError(
-            f"{path} has format {found}, and this version of repro reads up to format {FORMAT}. "
+            f"{origin} has format {found}, and this version of repro reads up to format {FORMAT}. "
             "Upgrade repro, or point REPRO_STORE at another folder."
         )
     return fields

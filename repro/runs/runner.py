@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import os
 from collections import Counter
 from typing import Annotated
@@ -10,12 +11,15 @@ from typing import Annotated
 from repro.data.load import read_source
 from repro.errors import InputError, ReproError, RunError
 from repro.progress import duration, warn
+from repro.runs.budget import require_time
 from repro.runs.cluster import run_on_dask
-from repro.runs.estimate import estimate
+from repro.runs.estimate import Estimator
 from repro.runs.execute import execute
 from repro.runs.plan import Task
+from repro.runs.rates import Rates
 from repro.runs.store import Store
 from repro.settings import Between, coerce_fields
+from repro.training.deadline import OutOfTime, until
 from repro.training.device import resolve_device
 
 Processes = Annotated[int, Between(1, 1024)]
@@ -47,43 +51,53 @@ class Resources:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return max(1, (cores or 1) // self.workers)
 
-    def seconds(self, task: Task) -> float:
-        """The task's share of the wall time; for a scheduler, as if on one worker like this one."""
+    def seconds(self, tasks: list[Task], store: Store) -> list[float]:
+        """Each one's share of the wall time; for a scheduler, as if on one worker like this one."""
         device = "auto" if self.scheduler else self.device
         sharing = self.workers if resolve_device(device).type == "cpu" else 1
-        return estimate(task, device, self.threads_per_run) / sharing
+        estimator = Estimator(store, Rates(device, self.threads_per_run))
+        return [estimator.seconds(task) / sharing for task in tasks]
 
 
-def describe(tasks: list[Task], resources: Resources) -> str:
+def describe(tasks: list[Task], store: Store, resources: Resources) -> str:
     reasons = ", ".join(f"{n} × {why}" for why, n in Counter(t.reason for t in tasks).items())
-    seconds = sum(map(resources.seconds, tasks))
+    seconds = sum(resources.seconds(tasks, store))
     return f"To compute: {reasons}. That takes about {duration(seconds)} on this machine."
 
 
-def carry_out(tasks: list[Task], store: Store, resources: Resources) -> None:
-    """Every task that can run does; the failures are raised together at the end."""
+def carry_out(
+    tasks: list[Task], store: Store, resources: Resources, deadline: float = math.inf
+) -> list[Task]:
+    """Returns the tasks that there was no time for. Failures are raised together at the end."""
     if not tasks:
-        return
-    warn(describe(tasks, resources))
+        return []
+    if math.isinf(deadline):  # a budget is not spent on timing runs that it will never reach
+        warn(describe(tasks, store, resources))
     if not resources.scheduler:  # a missing data set stops the study before any training
         for task in tasks:
             for part in (task.spec.data.train, task.spec.data.validation, *task.eval_sets):
                 if not part.path:
                     read_source(part.source)
 
-    failures: dict[str, str] = {}
-    remote = [task for task in tasks if task.spec.is_stored]
+    undone: dict[str, Exception] = {}
+    remote, local = [task for task in tasks if task.spec.is_stored], tasks
     if resources.scheduler or (resources.workers > 1 and len(remote) > 1):
-        failures = run_on_dask(remote, store, resources)
-        tasks = [task for task in tasks if not task.spec.is_stored]
-    for number, task in enumerate(tasks, 1):
-        if any(ancestor.key in failures for ancestor in task.spec.lineage()):
-            continue
-        warn(f"[{number}/{len(tasks)}] {task.spec}")
+        undone = run_on_dask(remote, store, resources, deadline)
+        local = [task for task in tasks if not task.spec.is_stored]
+    blocking = {task.spec.key for task in tasks if task.fits}
+    for number, task in enumerate(local, 1):
         try:
-            execute(task, store, resources.device, resources.threads_per_run)
-        except ReproError as error:
-            failures[task.spec.key] = str(error)
+            for parent in task.spec.parents:
+                if parent.key in undone and parent.key in blocking:
+                    raise undone[parent.key]
+            require_time(task, store, resources.device, resources.threads_per_run, deadline)
+            warn(f"[{number}/{len(local)}] {task.spec}")
+            with until(deadline):
+                execute(task, store, resources.device, resources.threads_per_run)
+        except (ReproError, OutOfTime) as error:
+            undone[task.spec.key] = error.with_traceback(None)
+    failures = [str(error) for error in undone.values() if not isinstance(error, OutOfTime)]
     if failures:
-        messages = "\n".join(dict.fromkeys(failures.values()))
+        messages = "\n".join(dict.fromkeys(failures))
         raise RunError(f"{messages}\nThe runs that do not build on these are stored.")
+    return [task for task in tasks if task.spec.key in undone]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from repro.errors import StoreError
@@ -15,6 +16,9 @@ from repro.runs.record import Record
 from repro.spec import Spec
 
 RECORD = "record.json"
+# The store removes only files that it wrote itself.
+_OF_A_FIT = re.compile(r"[0-9a-f]{16}-.+\.safetensors")
+_UNFINISHED = re.compile(r"(kept-\d+-)?checkpoint(-[0-9a-f]{16})?\.safetensors|\..+\.partial")
 
 
 class Store:
@@ -42,7 +46,11 @@ class Store:
     def _folders(self, spec: Spec) -> list[Path]:
         if not spec.is_stored:
             return [self.folder(spec)] if self.scratch else []
-        return [root / "runs" / spec.key for root in (self.root, self.published) if root]
+        return [root / "runs" / spec.key for root in self._roots]
+
+    @property
+    def _roots(self) -> list[Path]:
+        return [root for root in (self.root, self.published) if root]
 
     def find(self, spec: Spec, known: dict[str, Record | None] | None = None) -> Record | None:
         """The record of this spec that was built on the current records of its parents.
@@ -53,18 +61,36 @@ class Store:
         if spec.key not in known:
             parents = [self.find(parent, known) for parent in spec.parents]
             wanted = {parent.key: parent.digest for parent in parents if parent}
-            records = [
+            known[spec.key] = _first_of(
                 record
                 for folder in self._folders(spec)
                 if (record := _read(folder / RECORD))
                 and record.parents == wanted
                 and all(spec.settings.get(k, v) == v for k, v in record.spec["settings"].items())
-            ]
-            for other in records[1:]:
-                if other.digest == records[0].digest:  # the same fit, scored on other sets
-                    records[0].evaluations = other.evaluations | records[0].evaluations
-            known[spec.key] = records[0] if records else None
+            )
         return known[spec.key]
+
+    def find_key(self, key: str) -> Record | None:
+        """Like `find`, for a run that is known by its key alone."""
+        return _first_of(
+            record
+            for root in self._roots
+            if (record := _read(root / "runs" / key / RECORD))
+            and all(
+                (parent := self.find_key(parent_key)) and parent.digest == digest
+                for parent_key, digest in record.parents.items()
+            )
+        )
+
+    def own_record(self, key: str) -> Record | None:
+        """The one in the user's folder, whatever it builds on."""
+        return _read(self.root / "runs" / key / RECORD)
+
+    def own_records(self) -> list[Record]:
+        return [r for path in sorted(self.root.glob(f"runs/*/{RECORD}")) if (r := _read(path))]
+
+    def has_file(self, name: str) -> bool:
+        return any((root / name).exists() for root in self._roots)
 
     def files(self, spec: Spec, record: Record, name: str) -> list[Path]:
         """Where a file of this fit may be; a new one goes to the first."""
@@ -85,11 +111,19 @@ class Store:
         if weights is not None:
             assert hashlib.sha256(weights).hexdigest() == record.weights_sha256
             write_atomically(self.files(spec, record, "state")[0], weights)
-        write_atomically(folder / RECORD, record.to_bytes())
+        self.write_record(folder, record)
         if weights is not None:
-            for path in folder.iterdir():  # the checkpoint, an older fit, and broken-off writes
-                if path.name != RECORD and not path.name.startswith(record.digest):
+            for path in folder.iterdir():
+                if _UNFINISHED.fullmatch(path.name):
                     path.unlink(missing_ok=True)
+
+    @staticmethod
+    def write_record(folder: Path, record: Record) -> None:
+        """Make this the folder's fit, and then remove the files of any other."""
+        write_atomically(folder / RECORD, record.to_bytes())
+        for path in folder.iterdir():
+            if _OF_A_FIT.fullmatch(path.name) and not path.name.startswith(record.digest):
+                path.unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
@@ -103,17 +137,23 @@ class Store:
                 "Point REPRO_STORE at a writable folder."
             ) from error
 
+    def lock(self, spec: Spec) -> contextlib.AbstractContextManager[None]:
+        return self._lock(self.folder(spec).parent.parent / "locks" / spec.key, str(spec))
+
+    def lock_key(self, key: str) -> contextlib.AbstractContextManager[None]:
+        return self._lock(self.root / "locks" / key, key)
+
     @contextlib.contextmanager
-    def lock(self, spec: Spec) -> Iterator[None]:
+    def _lock(self, path: Path, run: str) -> Iterator[None]:
         """The operating system holds the lock, so it ends with the process that took it."""
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self.folder(spec).parent.parent / "locks" / spec.key)
+        lock = FileLock(path)
         with self.writing():
             try:
                 lock.acquire(blocking=False)
             except Timeout:
-                warn(f"Waiting for another process that is computing {spec}.")
+                warn(f"Waiting for another process that is computing {run}.")
                 lock.acquire()
         try:
             yield
@@ -121,9 +161,21 @@ class Store:
             lock.release()
 
 
+def _first_of(records: Iterable[Record]) -> Record | None:
+    """The user's record before the published one, with the sets that either scored the fit on."""
+    found = list(records)
+    for other in found[1:]:
+        if other.digest == found[0].digest:
+            found[0].evaluations = other.evaluations | found[0].evaluations
+    return found[0] if found else None
+
+
 def _read(path: Path) -> Record | None:
     try:
-        return Record.read(path)
+        record = Record.read(path)
+        if record.key != path.parent.name or record.key in record.parents:
+            raise ValueError(record.key)
+        return record
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (ValueError, TypeError):

@@ -5,7 +5,9 @@ from __future__ import annotations
 import dataclasses
 import json
 import time
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from repro.errors import StoreError
 from repro.lazy import torch
@@ -28,6 +30,24 @@ class Progress:
     seconds: float = 0.0
 
 
+def _header(tensors: Mapping[str, Any]) -> dict[str, Any]:
+    if "history" in tensors:  # format 1: the end of an epoch, with `kept` inside
+        return {"history": json.loads(bytes(tensors["history"].tolist()))}
+    return dict(json.loads(bytes(tensors["progress"].tolist())))
+
+
+def epochs_done(path: Path) -> int:
+    """A quick look, without the weights or the checksum."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "numpy") as file:
+            names = {"history", "progress"} & set(file.keys())
+            return len(_header({name: file.get_tensor(name) for name in names})["history"])
+    except (OSError, SafetensorError, KeyError, ValueError):
+        return 0
+
+
 class Checkpoint:
     """One file is replaced at each save. It names the files that hold `kept`, each written once.
 
@@ -48,10 +68,11 @@ class Checkpoint:
 
     def is_due(self) -> bool:
         wait = SECONDS_WITHIN_AN_EPOCH if self.progress.steps else SECONDS_BETWEEN_EPOCHS
-        return self.path is not None and time.monotonic() - self._saved_at >= wait
+        return time.monotonic() - self._saved_at >= wait
 
     def save(self) -> None:
-        assert self.path is not None
+        if self.path is None:
+            return
         parts = self._write_new_kept()
         tensors = with_prefix("network", self.network.state_dict())
         for index, parameter in enumerate(self._parameters):
@@ -71,10 +92,7 @@ class Checkpoint:
         tensors = load_checked(self.path) if self.path else None
         if tensors is None:
             return
-        if "history" in tensors:  # format 1: the end of an epoch, with `kept` inside
-            header = {"history": json.loads(tensors["history"].numpy().tobytes())}
-        else:
-            header = json.loads(tensors["progress"].numpy().tobytes())
+        header = _header(tensors)
         if (found := header.pop("format", 1)) > FORMAT:
             raise StoreError(
                 f"{self.path} has format {found}, and this version of repro reads up to format "

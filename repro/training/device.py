@@ -3,22 +3,59 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator
 
 from repro.errors import InputError
 from repro.lazy import torch
+from repro.progress import warn
 from repro.training.cpu import denormals_flushed, keep_freed_memory
 
 
 def resolve_device(name: str = "auto") -> torch.device:
-    """`auto` is CUDA, then MPS, then the CPU. Any other name must exist on this machine."""
+    """`auto` is CUDA, then MPS, then the CPU. Any other name must work on this machine."""
     present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     present = [*(["cuda"] if present else []), *present]
     present += [*(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
     name = str(name).strip().lower()
-    if name != "auto" and name not in present:
+    if name == "auto":
+        return _first_that_works(*present)
+    if name not in present:
         raise InputError(f"This machine has no device {name!r}. Use auto, {', '.join(present)}.")
-    return torch.device(present[0] if name == "auto" else name)
+    if fault := _fault(name):
+        raise InputError(f"{fault} Or use the device cpu.")
+    return torch.device(name)
+
+
+def _test_kernel(name: str) -> None:
+    maps = torch.ones(1, 1, 2, 2, device=name)
+    torch.nn.functional.conv2d(maps @ maps, maps).item()
+
+
+@functools.cache
+def _fault(name: str) -> str:
+    """torch counts GPUs that it cannot use: those too old for it, or behind too old a driver."""
+    try:
+        _test_kernel(name)
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        return (
+            f"torch {torch.__version__} cannot use {name}: {cause}. Update the driver, or install "
+            "a build of torch for this GPU."
+        )
+    return ""
+
+
+def is_usable(name: str) -> bool:
+    return not _fault(name)
+
+
+@functools.cache
+def _first_that_works(*names: str) -> torch.device:
+    chosen = next(filter(is_usable, names))
+    if chosen != names[0]:
+        warn(f"{_fault(names[0])} Using {chosen} instead.")
+    return torch.device(chosen)
 
 
 def algebra_device(device: torch.device) -> torch.device:

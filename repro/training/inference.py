@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from repro.errors import InputError
 from repro.lazy import torch
 from repro.models import last_layer
+from repro.training.deadline import stop_if_late
 from repro.training.device import in_float64
 
 if TYPE_CHECKING:
@@ -30,10 +31,11 @@ def apply(
     result = None
     with torch.no_grad():
         for rows in split.in_order(batch_size):
+            stop_if_late()
             output = function(split.inputs(rows, augment))
             if result is None:
                 result = output.new_empty(len(split), *output.shape[1:])
-            result[rows.to(output.device)] = output
+            result[split.on_device(rows).to(output.device)] = output
     assert result is not None
     return result
 

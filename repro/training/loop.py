@@ -12,6 +12,7 @@ from repro.errors import RunError
 from repro.lazy import torch
 from repro.models import has_mixed_precision
 from repro.progress import progress
+from repro.training import deadline
 from repro.training.checkpoint import Checkpoint
 from repro.training.device import has_bfloat16
 from repro.training.graphs import GraphedStep
@@ -44,6 +45,20 @@ class Step:
         self._take = GraphedStep(self._compute) if self._graphed else self._compute
         self._on_device: dict[str, torch.Tensor] = {}
 
+    @classmethod
+    def of(
+        cls,
+        run: Run,
+        network: torch.nn.Module,
+        optimiser: torch.optim.Optimizer,
+        penalty: Callable[[], torch.Tensor] | None = None,
+        max_grad_norm: float | None = None,
+    ) -> Step:
+        """It minimises mean cross-entropy plus `penalty()` on the run's training rows."""
+        mixed_precision = has_mixed_precision(run.spec.architecture[0])
+        graphed = run.spec.is_stored  # a user's network may do what a graph cannot record
+        return cls(network, optimiser, run.train, mixed_precision, penalty, max_grad_norm, graphed)
+
     def __call__(self, rows: torch.Tensor, settings: dict[str, float]) -> None:
         if self._graphed:  # a graph reads its settings from fixed addresses
             for name, value in settings.items():
@@ -62,7 +77,7 @@ class Step:
                 logits = self.network(inputs).float()
         else:
             logits = self.network(inputs)
-        loss = torch.nn.functional.cross_entropy(logits, self.split.labels[rows])
+        loss = torch.nn.functional.cross_entropy(logits, self.split.labels_of(rows))
         if self.penalty:
             loss = loss + self.penalty()
         loss.backward()
@@ -78,34 +93,22 @@ def steps_per_epoch(rows: int, batch_size: int) -> int:
 
 def train(
     run: Run,
-    network: torch.nn.Module,
-    optimiser: torch.optim.Optimizer,
+    step: Step,
     schedule: Schedule,
     *,
     epochs: int,
     batch_size: int,
-    penalty: Callable[[], torch.Tensor] | None = None,
-    max_grad_norm: float | None = None,
     after_step: Callable[[int, State], None] | None = None,
     after_epoch: Callable[[torch.Tensor, State], None] | None = None,
 ) -> State:
-    """Minimise mean cross-entropy plus `penalty()`, resuming from the last checkpoint.
+    """Take the step on every batch of every epoch, resuming from the last checkpoint.
 
     The hooks get the step's number or the validation probabilities, and a dictionary for the
     tensors they want to keep (weight samples, say). It survives a restart, and is returned.
     """
-    model = run.spec.architecture[0]
-    step = Step(
-        network,
-        optimiser,
-        run.train,
-        has_mixed_precision(model),
-        penalty,
-        max_grad_norm,
-        graphed=run.spec.is_stored,  # a user's network may do what a graph cannot record
-    )
+    network = step.network
     per_epoch = steps_per_epoch(len(run.train), batch_size)
-    checkpoint = Checkpoint(run.checkpoint, network, optimiser)
+    checkpoint = Checkpoint(run.checkpoint, network, step.optimiser)
     checkpoint.restore()
     done, history, kept = checkpoint.progress, checkpoint.progress.history, checkpoint.kept
     run.resumed_seconds = done.seconds + sum(epoch["seconds"] for epoch in history)
@@ -126,10 +129,13 @@ def train(
             if after_step:
                 after_step(number, kept)
             done.steps += 1
-            if checkpoint.is_due():
+            is_late = deadline.has_passed()
+            if checkpoint.is_due() or is_late:
                 done.summed_loss = step.summed_loss.item()
                 done.seconds = time.perf_counter() - started
                 checkpoint.save()
+            if is_late:
+                raise deadline.OutOfTime
 
         loss = step.summed_loss.item() / len(run.train)
         probs = softmax(apply(network.eval(), run.validation))

@@ -106,6 +106,17 @@ def test_odd_comments_are_tokenised(tiny_distilbert):
     assert all(row[:length].all() for row, length in zip(tokens, lengths, strict=True))
 
 
+def test_comments_are_tokenised_in_chunks_and_once(study, monkeypatch):
+    data = study.data("civilcomments")
+    texts = comments.read_comments(data.test.source).comment_text.tolist()
+    whole, calls, tokenise = comments.tokenise(texts, 20), [], comments.tokenise
+    monkeypatch.setattr(comments, "TEXTS_AT_ONCE", 7)
+    assert comments.tokenise(texts, 20).equal(whole)
+    monkeypatch.setattr(comments, "tokenise", lambda *a: calls.append(1) or tokenise(*a))
+    load_split(data, data.test).values.zero_()
+    assert load_split(data, data.test).values.any() and len(calls) == 1
+
+
 def test_the_subset_is_derived_from_the_official_file():
     rows = [
         ("a  b", 1, "test", 1, 0),

@@ -4,11 +4,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from repro.benchmarks import plain
 from repro.benchmarks.timing import spec_of
-from repro.data.splits import Split
+from repro.data.splits import Split, TextSplit
 from repro.methods.run import Run
 from repro.posterior.samples import load_vector, to_vector
 from repro.posterior.sghmc import SGHMC
-from repro.training.device import algebra_device, resolve_device
 from repro.training.loop import Step, train
 from repro.training.optimisers import build_optimiser, build_schedule
 
@@ -20,14 +19,8 @@ def test_the_loop_matches_plain_torch(study, name):
     ours, theirs = run.fresh_network(), plain.plain_lenet()
     load_vector(to_vector(ours.parameters()), theirs.parameters())
     lr = 1e-3 if name == "adam" else 0.1
-    train(
-        run,
-        ours,
-        build_optimiser(name, ours, 5e-4),
-        build_schedule("cosine", lr),
-        epochs=2,
-        batch_size=100,
-    )
+    step = Step.of(run, ours, build_optimiser(name, ours, 5e-4))
+    train(run, step, build_schedule("cosine", lr), epochs=2, batch_size=100)
 
     options = {"lr": lr, "weight_decay": 5e-4}
     optimiser = (
@@ -83,11 +76,15 @@ def test_a_step_stays_on_the_device_and_reads_nothing_back(dataset, method):
     assert devices.seen == {"meta"}
 
 
-@pytest.mark.parametrize(
-    ("gpus", "mps", "chosen"), [(2, True, "cuda"), (0, True, "mps"), (0, False, "cpu")]
-)
-def test_auto_prefers_cuda_then_mps(monkeypatch, gpus, mps, chosen):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert resolve_device().type == chosen
-    assert algebra_device(resolve_device()).type == chosen.replace("mps", "cpu")
+def test_a_text_step_has_few_shapes_and_reads_nothing_back(tiny_distilbert):
+    spec, meta = spec_of("civilcomments", "map"), torch.device("meta")
+    tokens = torch.ones(300, 300, dtype=torch.int32).tril()
+    split = TextSplit(spec.data.train, tokens, torch.zeros(300, dtype=torch.int64))
+    split.values, split.labels = split.values.to(meta), split.labels.to(meta)
+    lengths = [split.inputs(rows).shape[1] for rows in split.in_order(1)]
+    assert len(set(lengths)) == 10 and all(n < length <= n + 32 for n, length in enumerate(lengths))
+
+    network = Run(spec, meta, []).fresh_network().train()
+    step = Step(network, build_optimiser("nesterov", network, 0.1), split, max_grad_norm=1.0)
+    step(split.shuffled(16)[0], {"lr": 0.1})
+    assert all(parameter.grad is not None for parameter in network.parameters())

@@ -1,0 +1,28 @@
+"""How far a profile's priority list has got."""
+
+from __future__ import annotations
+
+from repro.data.catalog import DATASETS
+from repro.profiles.priority import stage_number
+from repro.report.export import Table
+from repro.report.prose import listed
+from repro.study import Study
+
+
+def priority_table(study: Study) -> Table:
+    """For each stage of the list, how many of its runs are on record."""
+    stages, requests = study.profile.priority, study.requests()
+    recorded = {result.spec.key for result in study.recorded(requests)}
+    keys: list[set[str]] = [set() for _ in range(len(stages) + 1)]
+    for request in requests:
+        keys[stage_number(stages, request, study.seeds)].add(request.spec.key)
+    rows = [
+        [
+            DATASETS.get(stage.dataset or "", "all"),
+            stage.name,
+            f"{len(own & recorded)} of {len(own)}",
+        ]
+        for stage, own in zip(stages, keys, strict=False)
+    ]
+    note = f"Profile {study.profile.name}, with seeds {listed(study.seeds)}."
+    return Table(["Data", "Runs", "On record"], rows, note)

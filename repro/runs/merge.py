@@ -1,0 +1,120 @@
+"""Add the runs of some packs to a store. Every pack is checked before anything is written."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import graphlib
+import hashlib
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections import defaultdict
+from enum import StrEnum
+from pathlib import Path
+
+from repro.errors import InputError
+from repro.files import writing_atomically
+from repro.runs.parts import damaged, group_parts, join_parts
+from repro.runs.record import Record
+from repro.runs.store import RECORD, Store
+
+MAX_RECORD_BYTES = 2**26
+_ENTRY = re.compile(
+    r"runs/(\w+-[0-9a-f]{16})/"
+    r"(record\.json|[0-9a-f]{16}-(?:state|logits-[0-9a-f]{16})\.safetensors)",
+    re.ASCII,
+)
+
+
+class Outcome(StrEnum):
+    NEW = "new"
+    EXTENDED = "already here, and given further sets or files"
+    KNOWN = "already here"
+    REPLACED = "put in place of another fit"
+    CONFLICTING = "left out, because another fit is here"
+    ORPHANED = "left out, because the fit that they build on is not here"
+
+
+@dataclasses.dataclass
+class _Packed:
+    record: Record
+    archive: zipfile.ZipFile
+    files: list[str]
+
+
+def merge(paths: list[Path], store: Store, replace: bool = False) -> dict[Outcome, list[str]]:
+    """Returns the keys by what became of them. Between two fits of one key, the first stays."""
+    outcomes: dict[Outcome, list[str]] = defaultdict(list)
+    with contextlib.ExitStack() as stack:
+        runs: dict[str, list[_Packed]] = defaultdict(list)
+        for parts in group_parts(paths):
+            archive = stack.enter_context(tempfile.TemporaryFile())
+            join_parts(parts, archive)
+            name = next(iter(parts.values()))
+            try:
+                for run in _checked(stack.enter_context(zipfile.ZipFile(archive)), name):
+                    runs[run.record.key].append(run)
+            except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+                raise damaged(name) from error
+        parents = {key: fits[0].record.parents for key, fits in runs.items()}
+        for key in graphlib.TopologicalSorter(parents).static_order():
+            for run in runs.get(key, []):
+                with store.lock_key(key):
+                    outcomes[_add(run, store, replace)].append(key)
+    return {outcome: outcomes[outcome] for outcome in Outcome if outcome in outcomes}
+
+
+def _checked(archive: zipfile.ZipFile, pack: Path) -> list[_Packed]:
+    def refusal(cause: str) -> InputError:
+        return InputError(f"{pack} is refused: {cause}. Nothing was merged.")
+
+    entries: dict[str, dict[str, zipfile.ZipInfo]] = defaultdict(dict)
+    for entry in archive.infolist():
+        if not (match := _ENTRY.fullmatch(entry.filename)):
+            raise refusal(f"it holds {entry.filename!r}, which is no file of a run")
+        if entry.compress_type != zipfile.ZIP_STORED and entry.file_size > MAX_RECORD_BYTES:
+            raise refusal(f"{entry.filename} unpacks to {entry.file_size:,} bytes")
+        entries[match[1]][match[2]] = entry
+
+    runs = []
+    for key, files in entries.items():
+        try:
+            record = Record.parse(archive.read(files.pop(RECORD)), f"{key} in {pack}")
+        except (KeyError, ValueError, TypeError):
+            raise refusal(f"the record of {key} is missing or damaged") from None
+        if fault := record.key_fault() if record.key == key else f"it says {record.key!r}":
+            raise refusal(f"the record of {key} does not match its key: {fault}")
+        for name, entry in files.items():
+            with archive.open(entry) as file:  # reading it checks its CRC too
+                found = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+            is_state = name.endswith("-state.safetensors")
+            if not name.startswith(record.digest) or (is_state and found != record.weights_sha256):
+                raise refusal(f"{entry.filename} does not belong to its record")
+        runs.append(_Packed(record, archive, [entry.filename for entry in files.values()]))
+    return runs
+
+
+def _add(run: _Packed, store: Store, replace: bool) -> Outcome:
+    record, here = run.record, store.find_key(run.record.key)
+    for key, digest in record.parents.items():
+        if (parent := store.find_key(key)) is None or parent.digest != digest:
+            return Outcome.ORPHANED
+    # A fit that is out of use, since its parent was trained again, is still the user's.
+    own = store.own_record(record.key)
+    is_other_fit = any(each and each.digest != record.digest for each in (here, own))
+    if is_other_fit and not replace:
+        return Outcome.CONFLICTING
+
+    names = [name for name in run.files if is_other_fit or not store.has_file(name)]
+    if here and not is_other_fit:
+        if not names and record.evaluations.keys() <= here.evaluations.keys():
+            return Outcome.KNOWN
+        record = dataclasses.replace(here, evaluations=record.evaluations | here.evaluations)
+    for name in names:
+        with run.archive.open(name) as source, writing_atomically(store.root / name) as target:
+            shutil.copyfileobj(source, target)
+    store.write_record(store.root / "runs" / record.key, record)
+    return Outcome.REPLACED if is_other_fit else Outcome.EXTENDED if here else Outcome.NEW

@@ -1,0 +1,135 @@
+"""How fast this machine is, from a few timed steps on blank rows. No data set is needed."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable
+
+from repro.data.catalog import DataSpec
+from repro.data.splits import Split, TextSplit
+from repro.errors import InputError
+from repro.lazy import torch
+from repro.methods import Method
+from repro.methods.run import Run
+from repro.models import last_layer
+from repro.spec import Spec
+from repro.training.device import algebra_device, resolve_device, synchronise, tuned_for
+from repro.training.graphs import WARM_UP_STEPS
+from repro.training.inference import apply, place
+
+# A batch is as long as its longest comment, and batches hold comments of about one length.
+TYPICAL_TOKENS = 96
+PROBE_ROWS, PROBE_SECONDS = 8, 1.5
+_UNTIMED = ("epochs", "lr", "tau", "weight_decay", "prior_std", "samples", "snapshots")
+
+
+class _BlankRun(Run):
+    def __init__(self, spec: Spec, device: torch.device, rows: int) -> None:
+        super().__init__(spec, device, [])
+        data, labels = spec.data, torch.zeros(rows, dtype=torch.int64, device=device)
+        if data.is_text:
+            tokens = labels.new_ones(rows, min(TYPICAL_TOKENS, data.max_tokens))
+            self.train = TextSplit(data.train, tokens, labels)
+        else:
+            pixels = torch.zeros(rows, *data.image_shape, dtype=torch.uint8, device=device)
+            self.train = Split(data.train, pixels, labels, data.augments)
+
+    def fresh_network(self) -> torch.nn.Module:
+        if self.spec.architecture[0] != "distilbert":
+            return super().fresh_network()
+        from repro.models.distilbert import DistilBertClassifier
+
+        return place(DistilBertClassifier.untrained(self.spec.data.classes), self.device)
+
+
+def _fastest(work: Callable[[], object], device: torch.device) -> float:
+    """Seconds for one call, once warm: on a GPU, after its graph has been recorded."""
+    times: list[float] = []
+    least = 2 if device.type == "cpu" else WARM_UP_STEPS + 3
+    while len(times) < least or (len(times) < WARM_UP_STEPS + 4 and sum(times) < 0.3):
+        started = time.perf_counter()
+        work()
+        synchronise(device)
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def _per_row(work: Callable[[int], object], batch: int, device: torch.device) -> float:
+    """With a whole batch, unless that would keep a CPU for long. Its time is linear by then."""
+    if device.type == "cpu" and batch > PROBE_ROWS:
+        probe = _fastest(lambda: work(PROBE_ROWS), device) / PROBE_ROWS
+        batch = min(batch, int(PROBE_SECONDS / probe))
+        if batch <= PROBE_ROWS:
+            return probe
+    return _fastest(lambda: work(batch), device) / batch
+
+
+@dataclasses.dataclass(frozen=True)
+class Rates:
+    """Seconds for a unit of each kind of work, on one device with so many threads."""
+
+    device: str = "auto"
+    threads: int | None = None
+
+    def training(self, spec: Spec) -> float:
+        """For a row, in the method's own step. Zero if it has none."""
+        untimed = {f.name: f.default for f in dataclasses.fields(spec.method) if f.name in _UNTIMED}
+        if type(spec.method).training_step is Method.training_step:
+            return 0.0
+        method = dataclasses.replace(spec.method, **untimed)
+        return _training(self, method, _root(spec), _shape(spec.data))
+
+    def inference(self, spec: Spec) -> tuple[float, int]:
+        """For a row through the network; and the number of features that its last layer reads."""
+        return _inference(self, _root(spec), _shape(spec.data))
+
+    def flop(self) -> float:
+        """In a float64 matrix product."""
+        return _flop(self)
+
+
+def _root(spec: Spec) -> Method:
+    """Stands for the network, so that runs which differ otherwise share their timings."""
+    from repro.methods.map import Map
+
+    model, dropout = spec.architecture
+    return Map(model=model, dropout=dropout)
+
+
+def _shape(data: DataSpec) -> DataSpec:
+    rows = {"train_rows": 1, "validation_rows": 1, "test_rows": 1}
+    return DataSpec(data.name, data.source, max_tokens=data.max_tokens, **rows)  # type: ignore[arg-type]
+
+
+@functools.cache
+def _training(rates: Rates, method: Method, root: Method, data: DataSpec) -> float:
+    device, batch = resolve_device(rates.device), vars(method)["batch_size"]
+    with tuned_for(device, rates.threads):
+        run = _BlankRun(Spec(method, data, 0, (Spec(root, data, 0),)), device, batch)
+        step, (rows,) = method.training_step(run), run.train.in_order(batch)
+        step.network.train()
+        return _per_row(lambda count: step(rows[:count], {"lr": 0.0}), batch, device)
+
+
+@functools.cache
+def _inference(rates: Rates, root: Method, data: DataSpec) -> tuple[float, int]:
+    device = resolve_device(rates.device)
+    with tuned_for(device, rates.threads):
+        run = _BlankRun(Spec(root, data, 0), device, 2048)
+        network, batch = run.fresh_network().eval(), len(run.train.in_order()[0])
+        seconds = _per_row(lambda count: apply(network, run.train.first(count)), batch, device)
+    try:
+        return seconds, last_layer(network).in_features
+    except InputError:  # a user's network, which no last-layer method will accept
+        return seconds, 0
+
+
+@functools.cache
+def _flop(rates: Rates, side: int = 384) -> float:
+    device = algebra_device(resolve_device(rates.device))
+    side *= 1 if device.type == "cpu" else 8
+    with tuned_for(device, rates.threads):
+        matrix = torch.ones(side, side, dtype=torch.float64, device=device)
+        return _fastest(lambda: matrix @ matrix, device) / (2 * side**3)

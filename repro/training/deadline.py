@@ -1,0 +1,32 @@
+"""A time at which work must stop. Loops that can run long look at it between their steps."""
+
+import contextlib
+import contextvars
+import math
+import time
+from collections.abc import Iterator
+
+_deadline = contextvars.ContextVar("deadline", default=math.inf)
+
+
+class OutOfTime(Exception):
+    """No failure: the run is left for another time."""
+
+
+@contextlib.contextmanager
+def until(deadline: float) -> Iterator[None]:
+    """`deadline` is in `time.time()`'s seconds, which other processes share."""
+    token = _deadline.set(deadline)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def has_passed() -> bool:
+    return time.time() >= _deadline.get()
+
+
+def stop_if_late() -> None:
+    if has_passed():
+        raise OutOfTime
