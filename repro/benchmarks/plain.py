@@ -26,6 +26,9 @@ def plain_lenet(dropout: float = 0.0) -> nn.Sequential:
 
 def plain_wide_resnet(depth: int, width: int, dropout: float) -> nn.Sequential:
     network = wide_resnet(depth, width)
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.__class__ = nn.Conv2d
     for block in network:
         if isinstance(block, Block):
             block.residual[3] = nn.Dropout(dropout)

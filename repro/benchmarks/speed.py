@@ -140,6 +140,23 @@ def text(trains: bool, repeats: int, batches: int = 3) -> Row | None:
     return {"work": work, "target": 3, **race(baseline, _tuned(ours), repeats)}
 
 
+def shared_cores(repeats: int, rows: int = 12_800) -> Row:
+    """With torch's default of a thread for each core."""
+    sizes = {"train_rows": rows, "validation_rows": 1}
+    fit = _tuned(unfitted(spec_of("mnist", "map", data=sizes, map={"epochs": 1}), []).fit)
+
+    def beside_a_busy_process() -> None:
+        with subprocess.Popen([sys.executable, "-S", "-c", "while True: pass"]) as busy:
+            try:
+                fit()
+            finally:
+                busy.kill()
+
+    fit()
+    times = race(fit, beside_a_busy_process, repeats)
+    return {"work": "LeNet beside a busy process, against alone", "at_most": 2, **times}
+
+
 def start_up(work: str, arguments: list[str], repeats: int) -> Row:
     def python(*arguments: str) -> Callable[[], object]:
         return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
@@ -168,6 +185,7 @@ def scaling(work: str, small: Row, large: Row, repeats: int) -> Row:
 
 ROWS: dict[str, Callable[[int], Row | None]] = {
     "lenet": training.lenet,
+    "lenet_late": functools.partial(training.lenet, is_late=True),
     "wide_resnet": training.wide_resnet,
     "vb": training.variational,
     "la": functools.partial(laplace, "la"),
@@ -176,6 +194,7 @@ ROWS: dict[str, Callable[[int], Row | None]] = {
     "mc_dropout": dropout,
     "text_training": functools.partial(text, True),
     "text_inference": functools.partial(text, False),
+    "shared_cores": shared_cores,
     "help": functools.partial(start_up, "repro --help", ["-m", "repro", "--help"]),
     "recorded": functools.partial(
         start_up,

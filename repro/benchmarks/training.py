@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import multiprocessing
 from collections.abc import Callable
@@ -14,6 +15,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from repro.benchmarks import plain
 from repro.benchmarks.timing import race, seconds, spec_of, unfitted
 from repro.methods.run import Run
+from repro.posterior.samples import load_vector, to_vector
+from repro.runs.execute import StoredRun
+from repro.study import Study
 from repro.training.device import has_bfloat16, tuned_for
 
 CPU = torch.device("cpu")
@@ -21,14 +25,37 @@ BATCH = 128
 
 
 @functools.cache
-def _run(dataset: str, name: str, rows: int) -> Run:
+def _run(dataset: str, name: str, rows: int, is_late: bool = False) -> Run:
     sizes = {"train_rows": rows, "validation_rows": 1}
-    return unfitted(spec_of(dataset, name, "paper", data=sizes, all={"epochs": 1}), [])
+    run = unfitted(spec_of(dataset, name, "paper", data=sizes, all={"epochs": 1}), [])
+    if is_late:
+        run.fresh_network = _trained_lenet  # type: ignore[method-assign]
+    return run
 
 
-def _fit(dataset: str, name: str, rows: int) -> None:
+def _fit(*job: Any) -> None:
     with tuned_for(CPU, threads=1):
-        _run(dataset, name, rows).fit()
+        _run(*job).fit()
+
+
+def _trained_lenet() -> torch.nn.Module:
+    """The first published one. A fifth of its weights have decayed to denormal numbers."""
+    return copy.deepcopy(_published_lenet())
+
+
+@functools.cache
+def _published_lenet() -> torch.nn.Module:
+    study = Study().published("mnist")
+    return StoredRun(study.run("map").first.spec, CPU, study.store).network()
+
+
+def _flops(network: torch.nn.Module, image: tuple[int, ...], rows: int) -> dict[str, float]:
+    """Of training on so many rows by direct convolution; and the rate of a large matrix product."""
+    with FlopCounterMode(display=False) as counter:
+        network(torch.zeros(2, *image)).sum().backward()
+    matrix = torch.randn(2048, 2048)
+    peak = 2 * 2048**3 / min(seconds(lambda: matrix @ matrix) for _ in range(8))
+    return {"flops": counter.get_total_flops() / 2 * rows, "peak_flops": peak}
 
 
 def _profile(work: Callable[[], object]) -> list[tuple[str, float]]:
@@ -40,7 +67,7 @@ def _profile(work: Callable[[], object]) -> list[tuple[str, float]]:
 
 
 def _race_training(
-    job: tuple[str, str, int], seeds: int, plain_epoch: Callable[[Any], None], repeats: int
+    job: tuple[Any, ...], seeds: int, plain_epoch: Callable[[Any], None], repeats: int
 ) -> dict[str, Any]:
     """The baseline takes seeds in turn with all threads; we give each worker one thread."""
     cores, train = torch.get_num_threads(), _run(*job).train
@@ -62,20 +89,22 @@ def _race_training(
     return times | {"loader_workers": best.num_workers, "profile": _profile(lambda: _fit(*job))}
 
 
-def lenet(repeats: int, rows: int = 12_800, seeds: int = 6) -> dict[str, Any]:
+def lenet(
+    repeats: int, rows: int = 12_800, seeds: int = 6, is_late: bool = False
+) -> dict[str, Any]:
     def plain_epoch(loader: Any) -> None:
         network = plain.plain_lenet()
+        if is_late:
+            load_vector(to_vector(_published_lenet().parameters()), network.parameters())
         plain.train_epoch(
             network, torch.optim.Adam(network.parameters(), weight_decay=5e-4), loader
         )
 
-    times = _race_training(("mnist", "map", rows), seeds, plain_epoch, repeats)
-    with FlopCounterMode(display=False) as counter:
-        plain.plain_lenet()(torch.zeros(1, 1, 28, 28)).sum().backward()
-    matrix = torch.randn(2048, 2048)
-    peak = 2 * 2048**3 / min(seconds(lambda: matrix @ matrix) for _ in range(8))
-    flops = {"flops": counter.get_total_flops() * rows * seeds, "peak_flops": peak}
-    return {"work": f"LeNet, {seeds} seeds × {rows:,} images", "target": 5, **times, **flops}
+    times = _race_training(("mnist", "map", rows, is_late), seeds, plain_epoch, repeats)
+    start = "from trained weights" if is_late else "from a random start"
+    flops = _flops(plain.plain_lenet(), (1, 28, 28), rows * seeds)
+    work = f"LeNet {start}, {seeds} seeds × {rows:,} images"
+    return {"work": work, "target": 5, **times, **flops}
 
 
 def wide_resnet(repeats: int, rows: int = 256, seeds: int = 2) -> dict[str, Any]:
@@ -88,7 +117,9 @@ def wide_resnet(repeats: int, rows: int = 256, seeds: int = 2) -> dict[str, Any]
 
     times = _race_training(("cifar10", "map", rows), seeds, plain_epoch, repeats)
     target = 3 if has_bfloat16(CPU) else 1.5
-    return {"work": f"WRN-16-4, {seeds} seeds × {rows} images", "target": target, **times}
+    flops = _flops(plain.plain_wide_resnet(16, 4, 0.3), (3, 32, 32), rows * seeds)
+    work = f"WRN-16-4, {seeds} seeds × {rows} images"
+    return {"work": work, "target": target, **times, **flops}
 
 
 def variational(repeats: int, rows: int = 6_400, seeds: int = 2) -> dict[str, Any]:

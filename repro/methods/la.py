@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 FIT_BATCH = 2048
 LEAKY_BATCH = 128
 TUNING_SAMPLES = 500
-LIBRARY_SLOWNESS = 4
+LIBRARY_FLOPS = 10_000  # what laplace-torch's Jacobians cost, for a row and a parameter
 
 
 class Laplace(Method, name="la", label="LA"):
@@ -67,13 +67,13 @@ class Laplace(Method, name="la", label="LA"):
         # An exponential, or a step of a small eigenproblem, takes as long as many multiplications.
         link = 300 * classes**2
         if self.link == "mc":
-            link += 3000 * classes**2 + 100 * classes * self.samples
+            link += 3000 * classes**2 + 200 * classes * self.samples
         for_each_prior = link + 2 * classes**2 * side
         fit = data.train_rows * (2 * side**2 + 500 * side) + 12 * side**3
         if self.prior_precision == "grid":
             fit += data.validation_rows * self.grid_size * for_each_prior
-        slowness = LIBRARY_SLOWNESS if self.engine == "laplace-torch" else 1
-        return slowness * fit, slowness * (2 * side**2 + for_each_prior)
+        library = (self.engine == "laplace-torch") * LIBRARY_FLOPS * classes * (features + 1)
+        return fit + library * data.train_rows, 2 * side**2 + for_each_prior + library
 
     def fit(self, run: Run) -> State:
         run.notes["predictive"] = "linearised"
