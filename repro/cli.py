@@ -23,12 +23,20 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
 
 
+class _Joined(argparse.Action):
+    """`--seeds 1 --seeds 2` is `--seeds 1,2`."""
+
+    def __call__(self, parser: Any, options: Any, value: Any, flag: str | None = None) -> None:
+        earlier = getattr(options, self.dest)
+        setattr(options, self.dest, value if earlier is None else f"{earlier},{value}")
+
+
 def _study_options() -> _Parser:
     parser = _Parser(add_help=False)
     add = parser.add_argument
     add("--profile", help="published (the default), quick, paper, evidence, or a TOML file")
-    add("--seeds", help="like 7,8 or published,7; the profile's by default")
-    add("--dataset", "--datasets", dest="datasets", help="mnist, cifar10, civilcomments")
+    add("--seeds", action=_Joined, help="like 7,8 or published,7; the profile's by default")
+    add("--dataset", "--datasets", dest="datasets", action=_Joined, help="like mnist,cifar10")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="like map.epochs=3")
     add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
     add("--workers", default=1, help="compute on a local Dask cluster of this many processes")
@@ -113,7 +121,7 @@ def build_parser() -> argparse.ArgumentParser:
         command(name, summary, False)("folder")
 
     add = command("benchmark", "time the fast paths against plain code, or each method", False)
-    add("suite", nargs="?", default="speed", choices=("speed", "costs", "julia"))
+    add("suite", nargs="?", default="speed", choices=("speed", "costs", "blog", "julia"))
     add("--only", action="append", default=[], metavar="NAME", help="one row or data set")
     add("--repeats", default=3)
     add("--save", metavar="FILE", help="write the record, or add to it")

@@ -23,7 +23,12 @@ def _assignments(options: Namespace) -> dict[str, str]:
     for key, equals, _ in pairs:
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, like map.epochs=3, not {key!r}.")
-    return {key.strip(): value for key, _, value in pairs}
+    assignments: dict[str, str] = {}
+    for key, _, value in pairs:
+        if assignments.get(key.strip(), value) != value:
+            warn(f"{key.strip()} is set twice. The last value counts: {value}.")
+        assignments[key.strip()] = value
+    return assignments
 
 
 def _parameters(options: Namespace) -> dict[str, Any]:
@@ -44,12 +49,7 @@ def run(options: Namespace) -> None:
     settings = {key: value for key, value in assignments.items() if "." not in key}
     study = _study(options, overrides=overrides, datasets=options.datasets or "mnist")
     sets = [own_images(name) if _is_path(name) else name for name in options.eval_set]
-    requests = [
-        request
-        for dataset in study.datasets
-        for request in study.requests_for(dataset, options.method, study.seeds, sets, settings)
-    ]
-    results = study.fulfil(requests)
+    results = study.run_alone(options.method, sets, settings)
     warn("\n".join(map(describe_runs, results.by_dataset())))
     if options.csv:
         print(frame_to_csv(results.table), end="")
@@ -154,11 +154,13 @@ def data(options: Namespace) -> None:
 
 def claims(options: Namespace) -> None:
     from repro.claims.ledger import ledger
-    from repro.report.verdicts import ledger_table, ledger_text
+    from repro.report.verdicts import ledger_csv, ledger_text
 
-    findings = ledger(_study(options))
+    study = _study(options)
+    study.check_overrides()
+    findings = [f for f in ledger(study) if not options.datasets or f.dataset in study.datasets]
     print(
-        ledger_table(findings).to_csv() if options.csv else ledger_text(findings, options.details),
+        ledger_csv(findings) if options.csv else ledger_text(findings, options.details),
         end="",
     )
 

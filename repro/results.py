@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import statistics
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
+from repro.data.catalog import DATASETS, EVAL_SET_NAMES, DataSpec, EvalSet
+from repro.data.own import require_distinct_names
 from repro.errors import InputError, unknown
 from repro.lazy import pd
-from repro.profiles import DEFAULT_VARIANT, run_name
+from repro.methods import REGISTRY
+from repro.profiles import DEFAULT_VARIANT, built_in_runs, run_name
+from repro.profiles.protocol import Standing, departures
 from repro.runs.record import Record
 from repro.spec import Spec
 
 OOD_MEAN = "ood_mean"
+METRICS = (
+    *("accuracy", "nll", "ece", "ece_as_released", "brier", "confidence", "auroc", "fpr95"),
+    *("fit_seconds", "predict_seconds"),
+)
 COLUMNS = ["dataset", "method", "variant", "seed", "eval_set", "metric", "value"]
 
 
@@ -28,9 +37,10 @@ class Result:
     evaluations: dict[str, dict[str, Any]]
     lineage: dict[str, Record]  # its own record and its ancestors', by key
     profile: str
-    reduced: str = ""  # how the protocol falls short of the paper's
+    note: str = ""  # the profile's own words on its protocol
     computed: bool = False  # just now, rather than found on record
     unavailable: tuple[str, ...] = ()
+    sets: tuple[EvalSet, ...] = ()
 
     @property
     def dataset(self) -> str:
@@ -43,6 +53,23 @@ class Result:
     @property
     def run(self) -> str:
         return run_name(self.spec.method.name, self.variant)
+
+    @cached_property
+    def departures(self) -> list[str]:
+        """From the published protocol."""
+        return departures(self.spec, self.variant)
+
+    @cached_property
+    def recipe(self) -> list[tuple[str, dict[str, Any]]]:
+        """All that decides the run, apart from seeds."""
+        return [
+            (spec.method.name, spec.settings | {"member_seeds": None})
+            for spec in self.spec.lineage()
+        ]
+
+    @property
+    def reduced(self) -> str:
+        return ", ".join(self.departures)
 
     @property
     def label(self) -> str:
@@ -69,27 +96,25 @@ class Results:
     def __init__(self, results: Iterable[Result] = ()) -> None:
         merged: dict[tuple[str, str, int], Result] = {}
         data: dict[str, Result] = {}
-        for result in results:
-            first = data.setdefault(result.dataset, result)
-            if _data_identity(first) != _data_identity(result):
-                raise InputError(
-                    f"Rows from different data never share a table: {first.label} ran on "
-                    f"{first.spec.data.title} ({first.profile}), and {result.label} on "
-                    f"{result.spec.data.title} ({result.profile}). Use one profile for both."
-                )
+        rows: dict[tuple[str, str], Result] = {}
+        for result in (given := list(results)):
+            _check_same_data(data.setdefault(result.dataset, result), result)
+            _check_same_row(rows.setdefault((result.dataset, result.run), result), result)
             place = result.dataset, result.run, result.seed
             earlier = merged.get(place)
-            if earlier and earlier.record.key != result.record.key:
-                raise InputError(
-                    f"Two different runs are both called {result.label}. Pass the setting that "
-                    "differs to `run` itself, so that it shows in the variant's name."
-                )
+            if earlier:
+                _check_same_row(earlier, result)
             if earlier and result.spec.is_stored:
                 evaluations = earlier.evaluations | result.evaluations
                 computed = earlier.computed or result.computed
-                result = dataclasses.replace(result, evaluations=evaluations, computed=computed)
+                parts = tuple(dict.fromkeys(earlier.sets + result.sets))
+                result = dataclasses.replace(
+                    result, evaluations=evaluations, computed=computed, sets=parts
+                )
             merged[place] = result
         self._results = list(merged.values())
+        for dataset in data:
+            require_distinct_names(part for r in given if r.dataset == dataset for part in r.sets)
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self._results)
@@ -119,11 +144,38 @@ class Results:
 
     def select(self, *runs: str, dataset: str | None = None) -> Results:
         """Some of the runs (`la`, `la/diag`), in the order given, on one data set or on all."""
+        for run in set(runs) - set(self.runs):
+            _check_run_name(run, self.runs)
+        if dataset is not None and dataset not in DATASETS:
+            raise unknown("data set", dataset, DATASETS)
         chosen = [result for run in runs or self.runs for result in self if result.run == run]
-        return Results(result for result in chosen if dataset in (None, result.dataset))
+        return self._subset(result for result in chosen if dataset in (None, result.dataset))
+
+    def _subset(self, results: Iterable[Result]) -> Results:
+        """Without checking again what the whole has passed."""
+        subset = Results()
+        subset._results = list({id(result): result for result in results}.values())
+        return subset
+
+    def standing_of(self, run: str) -> Standing:
+        """Of one row, among results on one data set."""
+        row = [result for result in self if result.run == run]
+        if any(result.departures for result in row):
+            return Standing.OTHER
+        is_single = len({result.spec.networks for result in row}) == 1
+        return Standing.ONE_NETWORK if is_single else Standing.FULL
+
+    def check_names(self, metric: str, eval_set: str) -> None:
+        """A metric or set that these results merely lack is fine; one that cannot exist is not."""
+        if metric not in METRICS:
+            raise unknown("metric", metric, METRICS)
+        known = {OOD_MEAN, *EVAL_SET_NAMES}
+        known |= {name for result in self for name in (*result.scores, *result.unavailable)}
+        if eval_set not in known and not re.fullmatch(r"rotated_\d+", eval_set):
+            raise unknown("evaluation set", eval_set, known)
 
     def by_dataset(self) -> list[Results]:
-        return [Results(r for r in self if r.dataset == dataset) for dataset in self.datasets]
+        return [self.select(dataset=dataset) for dataset in self.datasets]
 
     def by_run(self) -> list[Results]:
         """One `Results` for each data set and run, holding its seeds."""
@@ -157,6 +209,7 @@ class Results:
         dataset = dataset or self.first.dataset
         if run not in self.runs:
             raise unknown("run", run, self.runs)
+        self.check_names(metric, eval_set)
         chosen = [result for result in self if (result.run, result.dataset) == (run, dataset)]
         return mean_over_sets(chosen, metric, self.sets_behind(eval_set, dataset))
 
@@ -201,6 +254,35 @@ def mean_over_sets(results: Iterable[Result], metric: str, sets: list[str]) -> d
     return by_seed
 
 
-def _data_identity(result: Result) -> tuple[object, ...]:
-    data = result.spec.data
-    return data.fit_identity, data.test.identity, data.ood_rows
+def _check_run_name(run: str, present: list[str]) -> None:
+    """A profile may leave out a built-in run, so only a name that no profile has is an error."""
+    if run not in REGISTRY and run not in built_in_runs():
+        raise unknown("run", run, present or REGISTRY)
+
+
+def _check_same_data(first: Result, other: Result) -> None:
+    def identity(data: DataSpec) -> tuple[object, ...]:
+        return data.fit_identity, data.test.identity, data.ood_rows
+
+    if identity(first.spec.data) != identity(other.spec.data):
+        raise InputError(
+            f"Rows from different data never share a table: {first.label} ran on "
+            f"{first.spec.data.title} ({first.profile}), and {other.label} on "
+            f"{other.spec.data.title} ({other.profile}). Use one profile for both."
+        )
+
+
+def _check_same_row(first: Result, other: Result) -> None:
+    """A row's runs differ in their seed alone, and no ensemble's member counts in two of them."""
+    if first.spec.key == other.spec.key:
+        return
+    if first.seed == other.seed or first.recipe != other.recipe:
+        raise InputError(
+            f"Two different runs are both called {other.label}. Pass the setting that "
+            "differs to `run` itself, so that it shows in the variant's name."
+        )
+    if first.spec.settings.get("member_seeds") and first.spec.networks & other.spec.networks:
+        raise InputError(
+            f"Two ensembles called {other.label} share a network, which would count twice. "
+            "Ask one study for all the seeds."
+        )

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from repro.hashing import digest
-from repro.models import is_built_in
+from repro.models import is_built_in, is_model
 
 if TYPE_CHECKING:
     from repro.data.catalog import DataSpec
@@ -60,10 +60,18 @@ class Spec:
         yield self
 
     @cached_property
+    def networks(self) -> frozenset[str]:
+        """The keys of the runs that it rests on and that build on no other."""
+        return frozenset(spec.key for spec in self.lineage() if not spec.parents)
+
+    @cached_property
     def architecture(self) -> tuple[str, float]:
-        """The model name and dropout rate of the network that this run starts from."""
-        root = next(self.lineage()).settings
-        return root.get("model") or self.data.default_model, root.get("dropout", 0.0)
+        """The model name and dropout rate of its own network, or else of its first parent's."""
+        model = self.settings.get("model")
+        if self.parents and not is_model(model):
+            return self.parents[0].architecture
+        dropout = self.settings.get("dropout", 0.0)
+        return model or self.data.default_model, dropout
 
     @cached_property
     def is_stored(self) -> bool:

@@ -14,11 +14,13 @@ from typing import Any
 
 from repro.data.catalog import DATASETS, DataSpec, EvalSet
 from repro.data.load import whereabouts
+from repro.data.own import require_distinct_names, require_unchanged
 from repro.errors import InputError, unknown
 from repro.methods import Method
 from repro.profiles import DEFAULT_VARIANT, load_profile, parse_seeds, run_name
 from repro.profiles.priority import in_order_of
-from repro.profiles.resolve import Resolver, flatten, parse_overrides
+from repro.profiles.resolve import Resolver, flatten, parse_overrides, unreached
+from repro.progress import warn
 from repro.results import Result, Results
 from repro.runs.budget import deadline_after
 from repro.runs.plan import Request, Task, plan
@@ -87,9 +89,16 @@ class Study:
         name = method if isinstance(method, str) else method.name
         run = run_name(name, variant)
         dataset = (dataset or self.datasets[0]).lower()
-        return self.fulfil(
-            self.requests_for(dataset, run, self.seeds, as_list(eval_sets), settings)
-        )
+        return self.fulfil(self.requests_for_run(dataset, run, as_list(eval_sets), settings))
+
+    def run_alone(self, run: str, extra: list[Any], settings: dict[str, Any]) -> Results:
+        """One run on every data set, as all that the study is for. Idle overrides are named."""
+        requests = [
+            r for d in self.datasets for r in self.requests_for_run(d, run, extra, settings)
+        ]
+        for setting in unreached(flatten(self.overrides), [request.spec for request in requests]):
+            warn(f"{setting.target}.{setting.name} has no effect on {run}.")
+        return self.fulfil(requests)
 
     def experiment(self, *names: str, dataset: str | None = None) -> Results:
         """The profile's experiments of these names, on every data set that has them."""
@@ -119,14 +128,26 @@ class Study:
 
     def on_record(self) -> Results:
         """Every run of the profile that is on record. Nothing is computed."""
-        requests = []
+        return self.recorded(self._possible_requests()[0])
+
+    def check_overrides(self) -> None:
+        """Refuse an override under which none of the runs that it is meant for could exist."""
+        requests, errors = self._possible_requests()
+        for setting in unreached(flatten(self.overrides), [request.spec for request in requests]):
+            if errors:
+                raise errors[0]
+            warn(f"No run of this study has {setting.target}.{setting.name}.")
+
+    def _possible_requests(self) -> tuple[list[Request], list[InputError]]:
+        requests, errors = [], []
         for run in self._listed_runs():
             try:
                 requests += self.requests_for(*run, {})
-            except InputError:
+            except InputError as error:
                 if not self.overrides:  # those meant for one chapter may rule out another's runs
                     raise
-        return self.recorded(requests)
+                errors.append(error)
+        return requests, errors
 
     def plan(self, requests: list[Request], store: Store | None = None) -> list[Task]:
         """What has to be computed to meet the requests."""
@@ -168,22 +189,16 @@ class Study:
                         evaluations={name: scores for name, scores in found.items() if scores},
                         lineage={s.key: r for s in spec.lineage() if (r := known[s.key])},
                         profile=self.profile.name,
-                        reduced=self.reduction(spec.data.name),
+                        note=str(self.profile.section(spec.data.name).get("reduced", "")),
                         computed=self._is_fresh(record),
                         unavailable=tuple(name for name, scores in found.items() if not scores),
+                        sets=eval_sets,
                     )
                 )
         return Results(result for result in results if result.is_scored)
 
     def data(self, dataset: str) -> DataSpec:
         return self._resolver(dataset).data
-
-    def reduction(self, dataset: str) -> str:
-        """How this study departs from the paper's protocol on a data set; empty if it does not."""
-        changes = ", ".join(f"{s.target}.{s.name} = {s.value}" for s in flatten(self.overrides))
-        stated = str(self.profile.section(dataset).get("reduced", ""))
-        own_file = "" if self.profile.is_built_in else f"the settings of {self.profile.name}"
-        return "; ".join(filter(None, [stated, own_file, changes and f"overrides {changes}"]))
 
     def published(self, datasets: object = None) -> Study:
         """The records that ship with the package, and nothing else. It never computes."""
@@ -218,10 +233,23 @@ class Study:
         if "mnist" in self.datasets and self.data("mnist").source == "sample":
             sample = copy.copy(self)
         else:
-            sample = Study("quick", None if self.seeds == self.profile.seeds else self.seeds)
+            seeds = None if self.seeds == self.profile.seeds else self.seeds
+            sample = Study("quick", seeds, overrides=self._overrides_for_the_sample())
         sample.resources, sample.store = self.resources, self.store
         sample.recompute = recompute or self.recompute
         return sample
+
+    def _overrides_for_the_sample(self) -> dict[str, Any]:
+        """Those that it can take. The others are named."""
+        taken: dict[str, Any] = {}
+        for setting in flatten(self.overrides) if "mnist" in self.datasets else []:
+            name = f"{setting.target}.{setting.name}"
+            try:
+                Study("quick", 0, overrides=taken | {name: setting.value}).requests()
+                taken[name] = setting.value
+            except InputError as error:
+                warn(f"The bundled sample does without {name}: {error}")
+        return taken
 
     def _is_fresh(self, record: Record | None) -> bool:
         """Computed by this study, or by an earlier chapter of the book that is being built."""
@@ -249,6 +277,15 @@ class Study:
         matching = [limit for pattern, limit in limits.items() if fnmatch(run, pattern)]
         return min((coerce("A seed limit", limit, Count) for limit in matching), default=None)
 
+    def requests_for_run(
+        self, dataset: str, run: str, extra: list[Any], settings: dict[str, Any]
+    ) -> list[Request]:
+        """For a run that is asked for by name, and so has to heed every setting that names it."""
+        requests = self.requests_for(dataset, run, self.seeds, extra, settings)
+        variant = run.partition("/")[2] or DEFAULT_VARIANT
+        self._resolver(dataset).check_heeded(requests[0].spec, variant, settings)
+        return requests
+
     def requests_for(
         self,
         dataset: str,
@@ -261,7 +298,10 @@ class Study:
         method, _, variant = run.partition("/")
         specs = self._resolver(dataset).specs(method, variant or DEFAULT_VARIANT, seeds, settings)
         data = specs[0].data
-        parts = tuple(data.eval_set(part) for part in ("test", *data.ood, *extra))
+        parts = tuple(dict.fromkeys(data.eval_set(part) for part in ("test", *data.ood, *extra)))
+        require_distinct_names(parts)
+        for part in parts:
+            require_unchanged(part)
         changes = [
             f"{s.target}.{s.name}={s.value}".lstrip(".") for s in sorted(flatten(settings), key=str)
         ]
@@ -293,4 +333,5 @@ def run(
     study = Study(
         profile, seeds, dataset, device, workers, scheduler, recompute, overrides, threads
     )
-    return study.run(method, dataset, variant, eval_sets, **settings)
+    name = run_name(method if isinstance(method, str) else method.name, variant)
+    return study.run_alone(name, as_list(eval_sets), settings)

@@ -18,6 +18,12 @@ def published_benchmark(suite: str) -> dict[str, Any]:
     return read_json(path) if path.exists() else {}
 
 
+def published_costs() -> dict[str, dict[str, Any]]:
+    """Seconds by data set, run and quantity: our methods, and the blog's set-ups beside them."""
+    ours, blog = (published_benchmark(suite).get("rows", {}) for suite in ("costs", "blog"))
+    return {dataset: rows | blog.get(dataset, {}) for dataset, rows in ours.items()}
+
+
 def run_suite(suite: str, only: list[str], repeats: int, save: Path | None) -> str:
     """Measure a suite's rows one after another, and return them as a table."""
     from repro.benchmarks.display import as_text

@@ -81,5 +81,5 @@ def julia_rows(record: dict[str, Any]) -> Rows:
 
 
 def as_text(suite: str, record: dict[str, Any]) -> str:
-    columns, rows = {"speed": speed_rows, "costs": costs_rows, "julia": julia_rows}[suite](record)
+    columns, rows = {"speed": speed_rows, "julia": julia_rows}.get(suite, costs_rows)(record)
     return Table(columns, rows, machine(record)).to_markdown()

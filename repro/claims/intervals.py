@@ -2,44 +2,53 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import statistics
-from collections.abc import Sequence
-from enum import StrEnum
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
+from repro.claims.verdicts import Verdict
 from repro.errors import InputError
 from repro.lazy import np
 from repro.results import Result, Results, mean_over_sets
 
 TAIL = 0.95
+ROWS_ONLY = "bootstrap over rows, without seed variance"
 
 
-class Verdict(StrEnum):
-    REPRODUCED = "reproduced"
-    NOT_REPRODUCED = "not reproduced"
-    INCONCLUSIVE = "inconclusive"
-    NOT_TESTED = "not tested"
+@dataclasses.dataclass(frozen=True)
+class Interval:
+    """With one seed there is no interval, and the ends are infinite.
 
-
-class Interval(NamedTuple):
-    """With one seed there is no interval, and the ends are infinite."""
+    `below(x)` is the one-sided p-value of "the truth is at most x".
+    """
 
     estimate: float
     low: float = -math.inf
     high: float = math.inf
     basis: str = ""
+    below: Callable[[float], float] | None = dataclasses.field(default=None, compare=False)
+    decides: bool = True
 
     def scaled(self, factor: float) -> Interval:
-        return Interval(self.estimate * factor, self.low * factor, self.high * factor, self.basis)
+        estimate, low, high = (value * factor for value in (self.estimate, self.low, self.high))
+        below = self.below
+        scaled = (lambda x: below(x / factor)) if below else None
+        return Interval(estimate, low, high, self.basis, scaled, self.decides)
 
     def verdict(self, above: float = -math.inf, below: float = math.inf) -> Verdict:
         """Reproduced if wholly inside the range, not reproduced if wholly outside it."""
-        if above < self.low and self.high < below:
+        if self.decides and above < self.low and self.high < below:
             return Verdict.REPRODUCED
-        if self.high <= above or below <= self.low:
+        if self.decides and (self.high <= above or below <= self.low):
             return Verdict.NOT_REPRODUCED
         return Verdict.INCONCLUSIVE
+
+    def p_value(self, above: float, below: float) -> float:
+        """Of the truth lying in the range, for an estimate outside it. A bare range gives 0."""
+        if self.below is None:
+            return 0.0
+        return 1 - self.below(above) if self.estimate <= above else self.below(below)
 
 
 def standard_error(values: Sequence[float]) -> float | None:
@@ -47,10 +56,13 @@ def standard_error(values: Sequence[float]) -> float | None:
 
 
 def _around(estimate: float, error: float, freedom: float, basis: str) -> Interval:
-    from scipy.special import stdtrit
+    from scipy.special import stdtr, stdtrit
+
+    def below(value: float) -> float:
+        return float(stdtr(freedom, (value - estimate) / error))
 
     half = float(stdtrit(freedom, TAIL)) * error
-    return Interval(estimate, estimate - half, estimate + half, basis)
+    return Interval(estimate, estimate - half, estimate + half, basis, below if error else None)
 
 
 def of_mean(values: Sequence[float]) -> Interval:
@@ -60,25 +72,25 @@ def of_mean(values: Sequence[float]) -> Interval:
 
 
 def welch(values: Sequence[float], mean: float, error: float, seeds: int) -> Interval:
-    """Our mean less a published one, which has its own standard error and seeds."""
+    """Our mean less another, which has its own standard error and seeds."""
     difference = statistics.fmean(values) - mean
     if (ours := standard_error(values)) is None:
         return Interval(difference, basis="n = 1")
     variance = ours**2 + error**2
     weights = ours**4 / (len(values) - 1) + error**4 / (seeds - 1)
-    return _around(
-        difference, math.sqrt(variance), variance**2 / weights if weights else 1, "Welch"
-    )
+    freedom = variance**2 / weights if weights else 1
+    basis = f"Welch, {len(values)} and {seeds} seeds"
+    return _around(difference, math.sqrt(variance), freedom, basis)
 
 
 def ratio_of_spreads(a: Sequence[float], b: Sequence[float]) -> Interval:
-    from scipy.special import fdtri
+    from scipy.special import fdtrc, fdtri
 
     if min(len(a), len(b)) < 2 or not statistics.stdev(b):
         return Interval(math.nan, basis="n = 1")
-    ratio = statistics.stdev(a) / statistics.stdev(b)
-    low, high = (ratio / math.sqrt(fdtri(len(a) - 1, len(b) - 1, q)) for q in (TAIL, 1 - TAIL))
-    return Interval(ratio, low, high, "F distribution")
+    ratio, freedom = statistics.stdev(a) / statistics.stdev(b), (len(a) - 1, len(b) - 1)
+    low, high = (ratio / math.sqrt(fdtri(*freedom, q)) for q in (TAIL, 1 - TAIL))
+    return Interval(ratio, low, high, "F test", lambda x: float(fdtrc(*freedom, (ratio / x) ** 2)))
 
 
 def bootstrap_draws(results: Sequence[Result], metric: str, sets: list[str]) -> np.ndarray | None:
@@ -87,7 +99,7 @@ def bootstrap_draws(results: Sequence[Result], metric: str, sets: list[str]) -> 
     return None if None in draws else np.mean(np.array(draws), 0)
 
 
-def _check_same_networks(results: Sequence[Result]) -> None:
+def _check_same_fits(results: Sequence[Result]) -> None:
     digests: dict[str, str] = {}
     for result in results:
         for key, record in result.lineage.items():
@@ -100,24 +112,72 @@ def _check_same_networks(results: Sequence[Result]) -> None:
 
 def is_pooled(result: Result) -> bool:
     """Whether it is one ensemble of every seed's network, which no single seed pairs with."""
-    return bool(result.spec.settings.get("pool"))
+    return bool(result.spec.settings.get("pool") or result.spec.settings.get("member_seeds"))
+
+
+def paired_seeds(*sides: Sequence[Result]) -> list[int]:
+    """The seeds for which all sides rest on a common network. A seed alone pairs nothing."""
+    if any(is_pooled(side[0]) for side in sides):
+        return []
+    networks = [{result.seed: result.spec.networks for result in side} for side in sides]
+    return [
+        seed
+        for seed in networks[0]
+        if frozenset.intersection(*(each.get(seed, frozenset()) for each in networks))
+    ]
+
+
+def contrast(
+    results: Results,
+    runs: Sequence[str],
+    metric: str,
+    sets: list[str],
+    formula: Callable[..., float],
+    by_rows: bool = False,
+) -> Interval | None:
+    """A formula of some runs' values: seed by seed if they share networks, or else of the means."""
+    sides = [
+        [r for r in results if r.run == run and mean_over_sets([r], metric, sets)] for run in runs
+    ]
+    if not all(sides):
+        return None
+    _check_same_fits([result for side in sides for result in side])
+    if seeds := paired_seeds(*sides):
+        sides = [[result for result in side if result.seed in seeds] for side in sides]
+    values = [mean_over_sets(side, metric, sets) for side in sides]
+    if len(seeds) > 1 and not by_rows:
+        return of_mean([formula(*(each[seed] for each in values)) for seed in seeds])
+
+    estimate = formula(*(statistics.fmean(each.values()) for each in values))
+    draws = [bootstrap_draws(side, metric, sets) for side in sides]
+    if any(each is None for each in draws):
+        return Interval(estimate, basis="n = 1")
+    resampled = np.asarray(formula(*draws))
+    low, high = map(float, np.quantile(resampled, [1 - TAIL, TAIL]))
+    networks = [frozenset().union(*(result.spec.networks for result in side)) for side in sides]
+    are_the_same = all(each <= max(networks, key=len) for each in networks)
+    return Interval(
+        estimate, low, high, ROWS_ONLY, lambda x: float(np.mean(resampled <= x)), are_the_same
+    )
 
 
 def difference(
     results: Results, a: str, b: str, metric: str, sets: list[str], by_rows: bool = False
 ) -> Interval | None:
-    """a − b on one data set, paired by seed, or by row where one side is a single ensemble."""
+    """a − b on one data set: paired where they share networks, and Welch's where they do not."""
     sides = [[result for result in results if result.run == run] for run in (a, b)]
-    first, second = (mean_over_sets(side, metric, sets) for side in sides)
-    if not (first and second):
-        return None
-    _check_same_networks([*sides[0], *sides[1]])
-    if by_rows or any(is_pooled(side[0]) for side in sides):
-        estimate = statistics.fmean(first.values()) - statistics.fmean(second.values())
-        draws_a, draws_b = (bootstrap_draws(side, metric, sets) for side in sides)
-        if draws_a is None or draws_b is None:
-            return Interval(estimate, basis="n = 1")
-        low, high = np.quantile(draws_a - draws_b, [1 - TAIL, TAIL])
-        return Interval(estimate, float(low), float(high), "bootstrap over rows")
-    paired = [first[seed] - second[seed] for seed in first if seed in second]
-    return of_mean(paired) if paired else None
+    first, second = (list(mean_over_sets(side, metric, sets).values()) for side in sides)
+    error = standard_error(second)
+    if len(first) > 1 and error is not None and not (by_rows or paired_seeds(*sides)):
+        return welch(first, statistics.fmean(second), error, len(second))
+    return contrast(results, (a, b), metric, sets, lambda x, y: x - y, by_rows)
+
+
+def holm(p_values: Sequence[float]) -> list[bool]:
+    """Which are significant, one-sided, with the chance of any false alarm at 1 − TAIL."""
+    significant = [False] * len(p_values)
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        if p_values[index] > (1 - TAIL) / (len(p_values) - rank):
+            break
+        significant[index] = True
+    return significant

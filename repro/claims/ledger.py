@@ -1,23 +1,29 @@
-"""Every claim, with the verdict that the runs on record give it."""
+"""Every claim on every data set, with the verdict that the runs on record give it."""
 
 from __future__ import annotations
 
+import functools
 import tomllib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from repro.benchmarks import published_benchmark
-from repro.claims.intervals import Verdict
-from repro.claims.reference import compare, published_numbers
-from repro.claims.rules import RULES, Evidence, Records, expand
-from repro.data.catalog import DATASETS, EMNIST_LETTERS
-from repro.results import OOD_MEAN, Results
-from repro.study import Study
+from repro.benchmarks import published_costs
+from repro.claims.checks import Check, Evidence, Records
+from repro.claims.intervals import holm
+from repro.claims.reference import compare, published_numbers, set_caveat
+from repro.claims.rules import RULES, checks_of
+from repro.claims.verdicts import WORST_FIRST, Verdict, answer, combined, limited
+from repro.data.catalog import DATASETS
+from repro.errors import InputError
+from repro.profiles.protocol import Standing, departures, weakest
+from repro.results import OOD_MEAN
+from repro.study import DEFAULT_PROFILE, Study
 from repro.vocabulary import metric_name, run_label
 
-SOURCES = {"P": "the paper", "B": "the blog", "M": "MC Dropout", "O": "our question"}
-OTHER_OOD_SETS = "the paper's average has EMNIST digits where ours has letters"
+OURS = "our question"
+SOURCES = {"P": "the paper", "B": "the blog", "M": "MC Dropout", "O": OURS}
+COST_QUANTITIES = ("training", "own_fit", "prediction")  # no study adds to the benchmark
+_FIELDS = ("statement", "chapter", "source", "remark")
 
 
 class Finding(NamedTuple):
@@ -25,69 +31,95 @@ class Finding(NamedTuple):
     source: str
     statement: str
     chapter: str
+    dataset: str
     verdict: Verdict
     evidence: list[Evidence]
-    caveat: str  # a reduced protocol, or the command that would test the claim
+    caveat: str  # what limits the verdict, and the command that would test the claim
 
     @property
     def is_table_cell(self) -> bool:
         return "-" in self.id
 
+    @property
+    def measured(self) -> list[Evidence]:
+        return [each for each in self.evidence if each.seen is not Verdict.NOT_TESTED]
 
+    @property
+    def standing(self) -> Standing | None:
+        return weakest(*(each.standing for each in self.measured)) if self.measured else None
+
+
+@functools.cache
 def claims() -> dict[str, dict[str, Any]]:
     return tomllib.loads(Path(__file__).with_name("claims.toml").read_text(encoding="utf-8"))
 
 
-def combined(verdicts: Iterable[Verdict]) -> Verdict:
-    """One failed check refutes a claim, and it takes every check to confirm one."""
-    found = set(verdicts)
-    if Verdict.NOT_REPRODUCED in found:
-        return Verdict.NOT_REPRODUCED
-    return found.pop() if len(found) == 1 else Verdict.INCONCLUSIVE
-
-
-def _caveat(evidence: list[Evidence], records: Records) -> str:
-    tested = {each.dataset for each in evidence if each.verdict is not Verdict.NOT_TESTED}
-    untested = {each.dataset for each in evidence if each.verdict is Verdict.NOT_TESTED}
-    reduced = [
-        title
-        for name, title in DATASETS.items()
-        if name in tested
-        and (records.on(name).first.reduced if records.on(name) else name != "mnist")
+def checks(claim: dict[str, Any]) -> list[tuple[str, Check]]:
+    """Each check of a claim, with the name of its rule."""
+    found = [
+        (kind, check)
+        for kind, tables in claim.items()
+        if kind not in _FIELDS
+        for table in (tables if kind in RULES else [{}])
+        for check in checks_of(kind, table)
     ]
-    notes = [f"reduced protocol on {' and '.join(reduced)}"] if reduced else []
-    if untested:
-        command = f"repro study --profile paper --dataset {','.join(sorted(untested))}"
-        notes.append(f"{'to test the rest' if tested else 'to test it'}: {command}")
-    return "; ".join(notes)
+    if not found:
+        raise InputError(f"A claim needs a check, or it could not fail: {claim['statement']}")
+    return found
 
 
-def judge(name: str, claim: dict[str, Any], records: Records) -> Finding:
-    evidence = [
-        rule(check, records)
-        for kind, rule in RULES.items()
-        for table in claim.get(kind, [])
-        for check in expand(table)
-    ]
-    if claim.get("full_protocol"):
-        evidence = [
-            each._replace(verdict=Verdict.NOT_TESTED)
-            if any(result.reduced for result in records.on(each.dataset))
-            else each
-            for each in evidence
-        ]
-    verdict, caveat = combined(each.verdict for each in evidence), _caveat(evidence, records)
-    return Finding(
-        name, SOURCES[name[0]], claim["statement"], claim["chapter"], verdict, evidence, caveat
+def judge(name: str, claim: dict[str, Any], records: Records) -> list[Finding]:
+    """One finding for each data set that the claim speaks of."""
+    source, findings = claim.get("source", SOURCES[name[0]]), []
+    evidence = [RULES[kind](check, records) for kind, check in checks(claim)]
+    for dataset in dict.fromkeys(each.dataset for each in evidence):
+        cases: dict[str, list[Evidence]] = {}
+        for each in (each for each in evidence if each.dataset == dataset):
+            cases.setdefault(each.check.case, []).append(each)
+        decided = [_decided(case, source) for case in cases.values()]
+        verdicts = [combined(each.verdict for each in case) for case in decided]
+        verdict = max(verdicts, key=WORST_FIRST.index)  # any one case is enough
+        own = [each for case in decided for each in case]
+        texts = name, source, claim["statement"], claim["chapter"], dataset
+        findings.append(Finding(*texts, verdict, own, _caveat(own, records, claim.get("remark"))))
+    return findings
+
+
+def _decided(evidence: list[Evidence], source: str) -> list[Evidence]:
+    """Any failure sinks the claim, so each must survive Holm's correction. Passes need none."""
+    measured = [index for index, each in enumerate(evidence) if each.seen is not Verdict.NOT_TESTED]
+    failures = dict(zip(measured, holm([evidence[i].p_value for i in measured]), strict=True))
+    decided = []
+    for index, each in enumerate(evidence):
+        is_chance = each.seen is Verdict.NOT_REPRODUCED and not failures[index]
+        seen = Verdict.INCONCLUSIVE if is_chance else each.seen
+        standing = Standing.OTHER if each.check.stand_in else each.standing
+        verdict = answer(seen) if source == OURS else limited(seen, standing)
+        decided.append(each._replace(seen=seen, standing=standing, verdict=verdict))
+    return decided
+
+
+def _caveat(evidence: list[Evidence], records: Records, remark: str | None) -> str:
+    dataset, notes = evidence[0].dataset, [remark, *(each.check.stand_in for each in evidence)]
+    is_on_protocol = not all(result.departures for result in records.on(dataset))
+    if is_on_protocol and any(e.check.eval_set == OOD_MEAN and e.interval for e in evidence):
+        notes.append(set_caveat(records.on(dataset), evidence[0].check.source))
+    is_short = any(
+        not each.check.stand_in
+        and (each.verdict is Verdict.NOT_TESTED or each.standing is not Standing.FULL)
+        for each in evidence
     )
+    if is_short and any(each.check.metric not in COST_QUANTITIES for each in evidence):
+        profile = "evidence" if dataset == "cifar10" else "paper"
+        notes.append(f"to test it in full: repro study --profile {profile} --dataset {dataset}")
+    return "; ".join(dict.fromkeys(filter(None, notes)))
 
 
-def _table_cells(records: Records) -> list[Finding]:
+def table_cells(records: Records) -> list[Finding]:
     findings = []
     for number in published_numbers():
         if number.eval_set == OOD_MEAN and not number.variant:
             evidence = compare(number, records.on(number.dataset))
-            caveat = _caveat([evidence], records)
             findings.append(
                 Finding(
                     f"{number.source[0].upper()}-{number.dataset}-{number.method}-{number.metric}",
@@ -95,22 +127,46 @@ def _table_cells(records: Records) -> list[Finding]:
                     f"{run_label(number.method)} on {DATASETS[number.dataset]} has a mean "
                     f"{metric_name(number.metric, OOD_MEAN)} of {number.mean}",
                     "table1",
+                    number.dataset,
                     evidence.verdict,
                     [evidence],
-                    caveat
-                    or (_set_caveat(records.on(number.dataset)) * (number.source == "paper")),
+                    _caveat([evidence], records, None),
                 )
             )
     return findings
 
 
-def _set_caveat(results: Results) -> str:
-    return OTHER_OOD_SETS if EMNIST_LETTERS in results.first.spec.data.ood else ""
+def _records(study: Study) -> Records:
+    """The benchmark times the published profile's networks, scaled to the paper's epochs."""
+    timed, standings = Study(DEFAULT_PROFILE), {}
+    for dataset in timed.datasets:
+        (request,) = timed.requests_for(dataset, "map", (0,), [], {})
+        is_other = any("epochs" not in each for each in departures(request.spec, request.variant))
+        standings[dataset] = Standing.OTHER if is_other else Standing.FULL
+    by_dataset = {part.first.dataset: part for part in study.on_record().by_dataset()}
+    return Records(by_dataset, published_costs(), standings)
 
 
-def ledger(study: Study) -> list[Finding]:
-    """It computes nothing: a claim whose runs are not on record is not tested."""
-    results = study.on_record()
-    costs = published_benchmark("costs").get("rows", {})
-    records = Records({part.first.dataset: part for part in results.by_dataset()}, costs)
-    return [judge(name, claim, records) for name, claim in claims().items()] + _table_cells(records)
+def _strength(finding: Finding) -> tuple[int, int]:
+    standing = finding.standing
+    return -standing.weakness if standing else -len(Standing), len(finding.measured)
+
+
+def ledger(study: Study, *ids: str) -> list[Finding]:
+    """The findings with these ids, or all. It computes nothing: absent runs test nothing.
+
+    The published study shows the profile `evidence` instead, wherever that has stronger records.
+    """
+
+    def findings(records: Records) -> list[Finding]:
+        named = {name: claim for name, claim in claims().items() if name in ids or not ids}
+        found = [each for name, claim in named.items() for each in judge(name, claim, records)]
+        cells = table_cells(records) if len(named) < len(set(ids)) or not ids else []
+        return found + [cell for cell in cells if cell.id in ids or not ids]
+
+    own = findings(_records(study))
+    if study.profile.name != DEFAULT_PROFILE or study.overrides:
+        return own
+    if not (further := _records(study.evidence())).by_dataset:
+        return own
+    return [max(pair, key=_strength) for pair in zip(own, findings(further), strict=True)]

@@ -1,28 +1,42 @@
 """The paper's and the blog's numbers, and the rule for whether one of ours reproduces them.
 
-The paper's are second-hand: the blog's authors transcribed them.
+The paper's come from its reprint in Kristiadi's dissertation (2022); a figure's are read from the
+drawing's coordinates.
 """
 
 from __future__ import annotations
 
 import csv
+import dataclasses
 import functools
 import math
 import statistics
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from repro.claims.intervals import Verdict, welch
-from repro.claims.rules import Check, Evidence, judged
-from repro.results import Results, mean_over_sets
-from repro.vocabulary import in_units, metric_name, run_label
+from repro.claims.checks import EQUAL_WITHIN, Check, Evidence, judged
+from repro.claims.intervals import standard_error, welch
+from repro.claims.verdicts import Verdict, limited
+from repro.data.catalog import EMNIST_LETTERS
+from repro.errors import InputError
+from repro.profiles.protocol import Standing
+from repro.results import OOD_MEAN, Results, mean_over_sets
+from repro.vocabulary import in_units, metric_name, run_label, set_name
 
-MARGINS = {"confidence": 2.0, "auroc": 0.5}
+MARGINS = {metric: EQUAL_WITHIN[metric] for metric in ("confidence", "auroc")}
 ROUNDING = 0.05
+AVERAGED = {
+    ("paper", "mnist"): {"emnist_digits", "fmnist", "kmnist"},
+    ("paper", "cifar10"): {"svhn", "lsun", "cifar100"},
+    ("blog", "mnist"): {EMNIST_LETTERS, "fmnist", "kmnist"},
+    ("blog", "cifar10"): {"svhn", "cifar100"},
+}
+# Near enough for a mean to be compared, but not for a miss to count against the source.
+NEAR = {EMNIST_LETTERS: "emnist_digits", "svhn_test_recrop": "svhn"}
 
 
 class Published(NamedTuple):
-    """In per cent. The paper's ± is a standard error, and the blog's a standard deviation."""
+    """In the book's units, with the spread as a standard error."""
 
     source: str
     table: str
@@ -50,31 +64,94 @@ def published_numbers() -> list[Published]:
     return numbers
 
 
+@functools.cache
+def _index() -> dict[tuple[object, ...], Published]:
+    return {(number.source, *number[2:7]): number for number in published_numbers()}
+
+
 def find_published(
     source: str, dataset: str, method: str, eval_set: str, metric: str, variant: str = ""
 ) -> Published | None:
-    wanted = source, dataset, method, variant, eval_set, metric
-    return next((n for n in published_numbers() if (n.source, *n[2:7]) == wanted), None)
+    return _index().get((source, dataset, method, variant, eval_set, metric))
+
+
+def number_for(check: Check) -> Published:
+    method = check.a.partition("/")[0]
+    number = find_published(
+        check.source, check.on, method, check.eval_set, check.metric, check.variant
+    )
+    if number is None:
+        raise InputError(f"The {check.source} has no number for {check}.")
+    return number
+
+
+def relative_cost(method: str, quantity: str) -> float:
+    """Figure 5's time for `training` or `prediction`, over MAP's."""
+    return _index()["paper", "", method, "", "", quantity].mean
+
+
+def set_caveat(results: Results, source: str = "") -> str:
+    """How our OOD mean differs from a source's; or, without one, if it is like neither's."""
+    if not results or results.first.spec.data.is_text:
+        return ""
+    dataset = results.first.dataset
+    ours, theirs = set(results.ood_sets(dataset)), AVERAGED[source or "paper", dataset]
+    if ours == theirs or (not source and ours == AVERAGED["blog", dataset]):
+        return ""
+    lacked, added = (", ".join(sorted(map(set_name, s))) for s in (theirs - ours, ours - theirs))
+    changes = [added and f"has {added}", lacked and f"lacks the {source or 'paper'}'s {lacked}"]
+    return f"our OOD mean {' and '.join(filter(None, changes))}"
 
 
 def compare(
-    number: Published, results: Results, sets: list[str] | None = None, exact: bool = False
+    number: Published,
+    results: Results,
+    sets: list[str] | None = None,
+    exact: bool = False,
+    check: Check | None = None,
 ) -> Evidence:
-    """A number belongs to one network and its data, so a reduced protocol cannot test it.
+    """Ours less a published number, with no verdict beyond the row's standing.
 
     To see why a number is missed, average other `sets`, or take our mean as `exact`.
     """
     results = results.select(dataset=number.dataset)
-    check = Check(number.dataset, within=MARGINS[number.metric] + ROUNDING)
-    name = f"{metric_name(number.metric, number.eval_set)}, {run_label(number.method)}"
-    if sets is None:
-        sets = results.sets_behind(number.eval_set, number.dataset) if results else []
-    ours = mean_over_sets(results.select(number.method), number.metric, sets)
-    if not ours or number.error is None or number.seeds is None:
+    check = check or Check(number.dataset, number.method, metric=number.metric, set=number.eval_set)
+    check = dataclasses.replace(check, source=number.source, **_range(check, number))
+    name = f"{metric_name(number.metric, number.eval_set)}, {run_label(check.a)}"
+    own_sets = results.sets_behind(number.eval_set, number.dataset) if results else []
+    ours = mean_over_sets(results.select(check.a), number.metric, sets or own_sets)
+    if not ours:
         return judged(check, name, None)
+
     values = [in_units(value, number.metric) for value in ours.values()]
-    if exact:
-        values = [statistics.fmean(values)] * 2
-    interval = welch(values, number.mean, number.error, number.seeds)
-    evidence = judged(check, f"{name}: ours − the {number.source}'s", interval)
-    return evidence._replace(verdict=Verdict.NOT_TESTED) if results.first.reduced else evidence
+    error, mean = standard_error(values) or 0.0, statistics.fmean(values)
+    # A figure without error bars is taken to vary between its five seeds as our runs do.
+    drawn = error * math.sqrt(len(values) / 5)
+    theirs = number.mean, drawn if number.error is None else number.error, number.seeds or 5
+    without_our_error = welch([mean, mean], *theirs)
+    interval = without_our_error if exact else welch(values, *theirs)
+
+    averaged = AVERAGED[number.source, number.dataset]
+    has_their_sets = number.eval_set != OOD_MEAN or set(own_sets) == averaged
+    is_comparable = has_their_sets or averaged == {
+        name if name in averaged else NEAR.get(name) for name in own_sets
+    }
+    standing = results.standing_of(check.a) if is_comparable else Standing.OTHER
+    evidence = judged(check, f"{name}: ours − the {number.source}'s", interval, standing)
+    seen = evidence.seen
+    if seen is Verdict.NOT_REPRODUCED and is_comparable and not has_their_sets:
+        seen = Verdict.INCONCLUSIVE
+    elif (
+        seen is without_our_error.verdict(*check.bounds) is Verdict.INCONCLUSIVE
+        and -math.inf < interval.low <= 0 <= interval.high
+        and theirs[1] >= (0 if exact else error)
+    ):
+        seen = Verdict.CONSISTENT
+    return evidence._replace(seen=seen, verdict=limited(seen, standing))
+
+
+def _range(check: Check, number: Published) -> dict[str, Any]:
+    if check.factor:
+        above, below = number.mean / check.factor, number.mean * check.factor
+        return {"above": above - number.mean, "below": below - number.mean}
+    return {"within": check.within or MARGINS[number.metric] + ROUNDING}

@@ -7,108 +7,75 @@ import itertools
 import math
 import statistics
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
-from repro.claims import intervals
-from repro.claims.intervals import Interval, Verdict
-from repro.data.catalog import DATASETS, TRAINING_NORMALISATION
+from repro.claims import intervals, reference
+from repro.claims.checks import EQUAL_WITHIN, Check, Evidence, Records, expand, judged
+from repro.claims.intervals import Interval
+from repro.claims.verdicts import Verdict
+from repro.data.catalog import TRAINING_NORMALISATION
+from repro.errors import InputError, unknown
 from repro.lazy import np
-from repro.results import Results, mean_over_sets
-from repro.vocabulary import default_set, in_units, metric_name, run_label
-
-Costs = dict[str, dict[str, dict[str, list[float]]]]  # data set, run, quantity -> seconds
-
-
-@dataclasses.dataclass(frozen=True)
-class Check:
-    """One combination from a claim's list of checks."""
-
-    on: str
-    a: str = ""
-    b: str = ""
-    b_on: str = ""
-    metric: str = ""
-    set: str = ""
-    above: float = -math.inf
-    below: float = math.inf
-    within: float | None = None
-    change: str = ""
-    among: tuple[str, ...] = ()
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return (self.above, self.below) if self.within is None else (-self.within, self.within)
-
-    @property
-    def eval_set(self) -> str:
-        return self.set or default_set(self.metric)
-
-    def about(self, operator: str) -> str:
-        other = f"{DATASETS[self.b_on]} " if self.b_on else ""
-        return f"{run_label(self.a)} {operator} {other}{run_label(self.b)}"
-
-
-class Evidence(NamedTuple):
-    verdict: Verdict
-    dataset: str
-    subject: str
-    interval: Interval | None = None
-    needs: str = ""  # what the claim requires of the interval
-
-
-@dataclasses.dataclass(frozen=True)
-class Records:
-    """All that a rule can look at."""
-
-    by_dataset: dict[str, Results]
-    costs: Costs
-
-    def on(self, dataset: str) -> Results:
-        return self.by_dataset.get(dataset, Results())
-
-    def sets(self, check: Check, dataset: str = "") -> list[str]:
-        results = self.on(dataset or check.on)
-        return results.sets_behind(check.eval_set, dataset or check.on) if results else []
-
-
-def judged(check: Check, subject: str, interval: Interval | None) -> Evidence:
-    above, below = check.bounds
-    needs = f"between {above:g} and {below:g}"
-    if math.isinf(above) or math.isinf(below):
-        needs = f"below {below:g}" if math.isinf(above) else f"above {above:g}"
-    verdict = interval.verdict(above, below) if interval else Verdict.NOT_TESTED
-    return Evidence(verdict, check.on, subject, interval, needs.replace("-", "−"))
+from repro.profiles.protocol import Standing, weakest
+from repro.results import mean_over_sets
+from repro.vocabulary import in_units, metric_name, run_label
 
 
 def difference(check: Check, records: Records) -> Evidence:
     found = intervals.difference(
         records.on(check.on), check.a, check.b, check.metric, records.sets(check)
     )
+    found = found.scaled(in_units(1, check.metric)) if found else None
     subject = f"{metric_name(check.metric, check.eval_set)}, {check.about('−')}"
-    return judged(check, subject, found.scaled(in_units(1, check.metric)) if found else None)
+    evidence = judged(check, subject, found, records.standing(check.on, check.a, check.b))
+    null = check.null or EQUAL_WITHIN.get(check.metric, 0)
+    if found and 0 in check.bounds and found.low <= 0 <= found.high:
+        is_precise = found.verdict(-null, null) is Verdict.REPRODUCED
+        seen = Verdict.NO_EFFECT if is_precise else Verdict.INCONCLUSIVE
+        return evidence._replace(seen=seen, p_value=1.0)
+    return evidence
 
 
 def moves(check: Check, records: Records) -> Evidence:
     stays = difference(check, records)
-    verdict = stays.verdict if stays.interval is None else Verdict.INCONCLUSIVE
-    if stays.interval and not stays.interval.low <= 0 <= stays.interval.high:
-        verdict = Verdict.REPRODUCED
-    elif stays.verdict is Verdict.REPRODUCED:
-        verdict = Verdict.NOT_REPRODUCED
-    return stays._replace(verdict=verdict, needs="not zero")
+    seen = stays.seen if stays.interval is None else Verdict.INCONCLUSIVE
+    if stays.interval and stays.interval.decides and stays.interval.low * stays.interval.high > 0:
+        seen = Verdict.REPRODUCED
+    elif stays.seen is Verdict.REPRODUCED:
+        seen = Verdict.NO_EFFECT
+    return stays._replace(seen=seen, needs="not zero", p_value=1.0)
+
+
+def share(check: Check, records: Records) -> Evidence:
+    def kept(a: Any, b: Any, base: Any) -> Any:
+        return np.divide(a - base, b - base)
+
+    runs = check.a, check.b, check.base
+    with np.errstate(all="ignore"):
+        found = intervals.contrast(
+            records.on(check.on), runs, check.metric, records.sets(check), kept
+        )
+    subject = (
+        f"{run_label(check.a)}'s share (%) of {run_label(check.b)}'s change in "
+        f"{metric_name(check.metric, check.eval_set)}"
+    )
+    found = found.scaled(100) if found else None
+    return judged(check, subject, found, records.standing(check.on, *runs))
 
 
 def spread(check: Check, records: Records) -> Evidence:
+    sides = (check.a, check.on), (check.b, check.b_on or check.on)
     a, b = (
-        list(
-            mean_over_sets(
+        [
+            *mean_over_sets(
                 records.on(on).select(run), check.metric, records.sets(check, on)
             ).values()
-        )
-        for run, on in ((check.a, check.on), (check.b, check.b_on or check.on))
+        ]
+        for run, on in sides
     )
     subject = f"spread of {metric_name(check.metric, check.eval_set)}, {check.about('/')}"
-    return judged(check, subject, intervals.ratio_of_spreads(a, b) if a and b else None)
+    standing = weakest(*(records.standing(on, run) for run, on in sides))
+    return judged(check, subject, intervals.ratio_of_spreads(a, b) if a and b else None, standing)
 
 
 def cost(check: Check, records: Records) -> Evidence:
@@ -122,38 +89,43 @@ def cost(check: Check, records: Records) -> Evidence:
         if len(ratios) > 1:
             basis = f"range of {len(ratios)} timings"
             found = Interval(statistics.median(ratios), min(ratios), max(ratios), basis)
-    return judged(check, f"{check.metric.replace('own_', '')} time, {check.about('/')}", found)
+    if check.factor:
+        drawn = reference.relative_cost(check.a, check.metric)
+        check = dataclasses.replace(check, above=drawn / check.factor, below=drawn * check.factor)
+    subject = f"{check.metric.replace('own_', '')} time, {check.about('/')}"
+    return judged(check, subject, found, records.cost_standings.get(check.on, Standing.FULL))
 
 
 def slope(check: Check, records: Records) -> Evidence:
-    curves = [result.record.notes["convergence"] for result in records.on(check.on).select(check.a)]
+    notes = [result.record.notes for result in records.on(check.on).select(check.a)]
+    curves = [each["convergence"] for each in notes if "convergence" in each]
     slopes = [float(np.polyfit(np.log(c["passes"]), np.log(c["error"]), 1)[0]) for c in curves]
     found = intervals.of_mean(slopes) if slopes else None
-    return judged(check, "slope of log error against log passes", found)
+    subject = "slope of log error against log passes"
+    return judged(check, subject, found, records.standing(check.on, check.a))
 
 
 def instability(check: Check, records: Records) -> Evidence:
-    stable = [
-        finite
+    """On the plain float32 route, which is the blog's. Ours takes no Cholesky, so cannot fail."""
+    failed = [
+        bool(finding["posterior_fails"][index] or finding["link_failures"][index])
         for result in records.on(check.on).select(check.a)
         for finding in result.record.notes["findings"]
-        if finding["rows"] > check.above
-        for finite in finding["ours_finite"]
+        for index, prior in enumerate(result.spec.settings["precisions"])
+        if finding["rows"] > check.above and prior in check.priors
     ]
-    verdict = Verdict.INCONCLUSIVE  # it fails for some priors or networks only
-    if not stable:
-        verdict = Verdict.NOT_TESTED
-    elif len(set(stable)) == 1:
-        verdict = Verdict.NOT_REPRODUCED if stable[0] else Verdict.REPRODUCED
+    seen = Verdict.INCONCLUSIVE if failed else Verdict.NOT_TESTED
+    if len(set(failed)) == 1:
+        seen = Verdict.REPRODUCED if failed[0] else Verdict.NOT_REPRODUCED
     subject = (
-        f"in float64, {stable.count(False)} of {len(stable)} fits on more than "
-        f"{check.above:,.0f} rows fail"
+        f"in float32, {sum(failed)} of {len(failed)} fits on more than {check.above:,.0f} rows "
+        f"fail, at priors of {min(check.priors):g} to {max(check.priors):g}"
     )
-    return Evidence(verdict, check.on, subject, needs="all fail")
+    return Evidence(seen, check, subject, None, "all fail", records.standing(check.on, check.a), 0)
 
 
 def ranking(check: Check, records: Records) -> Evidence:
-    """Not reproduced if a pair is clearly in one order before a change, and in the other after."""
+    """It fails if a pair is clearly in one order before a change, and in the other after."""
     results, sets = records.on(check.on), records.sets(check)
     before = dict.fromkeys(check.among, ""), check.metric, sets
     after = {
@@ -163,21 +135,39 @@ def ranking(check: Check, records: Records) -> Evidence:
     }[check.change]
 
     subject = f"order by {metric_name(check.metric, check.eval_set)} with {_CHANGES[check.change]}"
-    swapped, clearly = [], False
-    for a, b in itertools.combinations(check.among, 2):
+    pairs, swaps = list(itertools.combinations(check.among, 2)), {}
+    is_one_seed = False
+    for a, b in pairs:
         old, new = (
             intervals.difference(results, a + suffix[a], b + suffix[b], metric, names)
             for suffix, metric, names in (before, after)
         )
         if old is None or new is None:
-            return Evidence(Verdict.NOT_TESTED, check.on, subject)
+            return Evidence(Verdict.NOT_TESTED, check, subject, needs="the same")
+        is_one_seed |= len(results.select(a, b)) == 2
         if old.estimate * new.estimate < 0:
-            swapped.append(f"{run_label(a)} and {run_label(b)}")
-            clearly |= all(each.low > 0 or each.high < 0 for each in (old, new))
-    if not swapped:
-        return Evidence(Verdict.REPRODUCED, check.on, f"{subject}: the same", needs="the same")
-    verdict = Verdict.NOT_REPRODUCED if clearly else Verdict.INCONCLUSIVE
-    return Evidence(verdict, check.on, f"{subject}: swaps {'; '.join(swapped)}", needs="the same")
+            swaps[f"{run_label(a)} and {run_label(b)}"] = max(map(_p_of_other_sign, (old, new)))
+    if is_one_seed:
+        return Evidence(Verdict.NOT_TESTED, check, f"{subject}: one seed gives no order")
+    p_value = min(1.0, len(pairs) * min(swaps.values(), default=1))  # any of the pairs could swap
+    seen = Verdict.NOT_REPRODUCED if p_value <= 1 - intervals.TAIL else Verdict.INCONCLUSIVE
+    outcome = f"{len(swaps)} of {len(pairs)} pairs swap" if swaps else "the same"
+    if swaps:
+        outcome += f", most clearly {min(swaps, key=swaps.__getitem__)}"
+    standing = records.standing(check.on, *check.among)
+    seen = seen if swaps else Verdict.REPRODUCED
+    return Evidence(seen, check, f"{subject}: {outcome}", None, "the same", standing, p_value)
+
+
+def _p_of_other_sign(found: Interval) -> float:
+    if not found.decides or found.low <= 0 <= found.high:
+        return 1.0
+    return found.p_value(-math.inf, 0) if found.estimate > 0 else found.p_value(0, math.inf)
+
+
+def published(check: Check, records: Records) -> Evidence:
+    number = reference.number_for(check)
+    return reference.compare(number, records.on(check.on), check=check)
 
 
 _CHANGES = {
@@ -186,15 +176,28 @@ _CHANGES = {
     "training_normalisation": "the training normalisation",
 }
 RULES: dict[str, Callable[[Check, Records], Evidence]] = {
-    rule.__name__: rule for rule in (difference, moves, spread, cost, slope, instability, ranking)
+    rule.__name__: rule
+    for rule in (difference, moves, share, spread, cost, slope, instability, ranking, published)
 }
 
 
-def expand(table: dict[str, Any]) -> list[Check]:
-    """Every combination of a check's lists."""
-    options: dict[str, list[Any]] = {
-        name: [tuple(value)] if name == "among" else value if isinstance(value, list) else [value]
-        for name, value in table.items()
-    }
-    combinations = itertools.product(*options.values())
-    return [Check(**dict(zip(options, values, strict=True))) for values in combinations]
+def checks_of(kind: str, table: dict[str, Any]) -> list[Check]:
+    """A check that could not fail is an error."""
+    if kind not in RULES:
+        raise unknown("rule", kind, RULES)
+    checks = expand(table)
+    for check in checks:
+        above, below = check.bounds
+        has_bound = above < below and (math.isfinite(above) or math.isfinite(below))
+        lacks = {
+            "ranking": "" if len(check.among) > 1 else "two or more runs in `among`",
+            "published": "" if check.source else "a `source`",
+            "moves": "" if check.within else "`within`",
+            "instability": "" if has_bound and check.priors else "`above` and `priors`",
+            "cost": "" if has_bound or check.factor else "a bound, or `factor`",
+        }.get(kind, "" if has_bound else "a bound: `above`, `below` or `within`")
+        if lacks:
+            raise InputError(f"A {kind} check needs {lacks}, or it could not fail: {table}")
+        if kind == "ranking" and check.change not in _CHANGES:
+            raise unknown("change", check.change, _CHANGES)
+    return checks

@@ -74,6 +74,11 @@ _OOD_SOURCES: dict[tuple[str, str], dict[str, tuple[str, Normalisation]]] = {
 }
 TRAINING_NORMALISATION = "_trainnorm"
 EMNIST_LETTERS, TRANSPOSED_TEST = "emnist", "mnist_transposed"
+FIVE_IDENTITIES = ("LGBTQ", "muslim", "other_religions", "black", "white")
+IDENTITIES = ("male", "female", "christian", *FIVE_IDENTITIES)
+EVAL_SET_NAMES = {"test", "train", TRANSPOSED_TEST, *map(str.lower, IDENTITIES)} | {
+    name + end for sets in _OOD_SOURCES.values() for name in sets for end in ("", "_trainnorm")
+}
 HELD_OUT_COMMENTS = 10_000  # the subset is one file, cut by text_id: training rows follow these
 
 
@@ -94,6 +99,9 @@ class DataSpec:
 
     def __post_init__(self) -> None:
         coerce_fields(self, "data")
+        for field in ("ood", "optional"):  # a set that is named twice counts once
+            names = dict.fromkeys(name.lower() for name in getattr(self, field))
+            object.__setattr__(self, field, tuple(names))
         if self.name not in DATASETS:
             raise unknown("data set", self.name, DATASETS)
         if (self.name, self.source) not in _ID_SOURCES:
@@ -111,6 +119,8 @@ class DataSpec:
             )
         for name in self.ood:
             self.eval_set(name)
+        for name in set(self.optional) - EVAL_SET_NAMES:
+            raise unknown("optional evaluation set", name, EVAL_SET_NAMES)
 
     @property
     def is_text(self) -> bool:

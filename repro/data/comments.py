@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from repro.data.catalog import EvalSet
+from repro.data.catalog import FIVE_IDENTITIES, IDENTITIES, EvalSet
 from repro.data.download import WILDS_FILE, WILDS_FOLDER, wilds_class
 from repro.data.locate import obtain
 from repro.data.pretrained import PADDING, from_hub
@@ -19,8 +19,6 @@ from repro.errors import DataError
 from repro.hashing import digest
 from repro.lazy import np, pd, torch
 
-FIVE_IDENTITIES = ("LGBTQ", "muslim", "other_religions", "black", "white")
-IDENTITIES = ("male", "female", "christian", *FIVE_IDENTITIES)
 _WILDS_SPLITS = {"train": "train", "validation": "val", "test": "test"}
 TEXTS_AT_ONCE = 2048  # the tokeniser's own objects take a hundred times the memory of the ids
 _CHARACTERS_PER_TOKEN = 100  # no word piece is longer, so cutting here only saves time

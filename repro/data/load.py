@@ -12,7 +12,7 @@ from repro.data.catalog import DataSpec, EvalSet
 from repro.data.images import read_images
 from repro.data.layouts import layouts
 from repro.data.locate import download_folder, existing, user_folder
-from repro.data.own import read_own_images
+from repro.data.own import read_own_images, require_unchanged
 from repro.data.pretrained import model_location
 from repro.data.sources import Source
 from repro.data.splits import Split, TextSplit
@@ -48,6 +48,7 @@ def load_split(data: DataSpec, part: EvalSet, device: torch.device | str = "cpu"
         return TextSplit(part, tokens, labels, groups=copy.deepcopy(encoded[2]))
     if part.path:
         images = read_own_images(Path(part.path), data.image_shape)
+        require_unchanged(part)
         classes = np.zeros(len(images), np.int64)
     else:
         images, classes = read_source(part.source)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from repro.data.catalog import EvalSet
@@ -21,12 +22,32 @@ def own_images(path: str | Path, name: str | None = None) -> EvalSet:
     Pictures are resized and recoloured to fit the data set, and normalised like its training set.
     """
     path = Path(path).expanduser().absolute()
-    fingerprint = digest([file_digest(file) for file in _files(path)])
-    name = name or path.stem
+    fingerprint = _fingerprint(path)
+    name = name or (path.stem if path.is_file() else path.resolve().name)
     if name in ("train", "validation", "test", "ood_mean"):
         raise InputError(f"{name!r} already names an evaluation set. Pass another `name`.")
     rows = len(read_own_images(path, (1, 1, 1)))  # a bad file fails now, not after training
     return EvalSet(name, Source(name, rows, (), fingerprint, "you"), "ood", path=str(path))
+
+
+def _fingerprint(path: Path) -> str:
+    return digest([file_digest(file) for file in _files(path)])
+
+
+def require_unchanged(part: EvalSet) -> None:
+    """Scores are stored under the fingerprint, so it must still describe the pictures."""
+    if part.path and _fingerprint(Path(part.path)) != part.source.fingerprint:
+        raise InputError(f"The pictures in {part.path} have changed. Call own_images again.")
+
+
+def require_distinct_names(parts: Iterable[EvalSet]) -> None:
+    identities: dict[str, str] = {}
+    for part in parts:
+        if identities.setdefault(part.name, part.identity) != part.identity:
+            raise InputError(
+                f"Two different evaluation sets are both called {part.name}. Rename a folder, or "
+                "pass `name` to own_images."
+            )
 
 
 def _files(path: Path) -> list[Path]:

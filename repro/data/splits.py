@@ -57,6 +57,9 @@ class Split:
         scaled = pixels.float().mul_(self._scale)
         return (scaled.add_(self._shift) if self._is_centred else scaled).permute(0, 3, 1, 2)
 
+    def has_inputs_of(self, other: Split) -> bool:
+        return self.augments == other.augments and self.values.equal(other.values)
+
     def shuffled(self, batch_size: int) -> list[torch.Tensor]:
         """The rows of each batch of one epoch, drawn on the CPU so that devices agree."""
         return list(torch.randperm(len(self)).to(self.device).split(batch_size))

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 class DeepEnsemble(Method, name="de", label="DE"):
     """Member 0 is the seed's own MAP run, and the others' seeds are hashed from it.
 
-    With `pool`, the study's seeds make one ensemble, and hashed seeds fill any places left.
+    With `pool`, the study's seeds make one ensemble; so do any `member_seeds`. In both cases,
+    hashed seeds fill any places left.
     """
 
     members: Annotated[int, Between(1, 1000)] = 5
@@ -30,6 +31,8 @@ class DeepEnsemble(Method, name="de", label="DE"):
     member_seeds: tuple[int, ...] = ()
 
     def for_seeds(self, seeds: tuple[int, ...]) -> list[tuple[int, Method]]:
+        if self.member_seeds:  # every seed would give the same ensemble
+            return [(min(seeds), self)]
         if not self.pool:
             return super().for_seeds(seeds)
         pooled = tuple(sorted(seeds[: self.members]))

@@ -31,6 +31,10 @@ class MonteCarloDropout(Method, name="mc_dropout", label="MC Dropout"):
     n_mc: Count = 20
     convergence: bool = False
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "dropout", tuple(dict.fromkeys(self.dropout)))
+
     def parents(self, seed: int) -> list[Parent]:
         return [Parent("map", settings={"dropout": rate}) for rate in self.dropout]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -100,7 +101,10 @@ class Run:
 
     def network(self) -> torch.nn.Module:
         """A copy of the fitted network, in evaluation mode. Changing it harms nothing."""
-        weights = under_prefix("network", self.state)
+        return self._network_from(self.state)
+
+    def _network_from(self, state: State) -> torch.nn.Module:
+        weights = under_prefix("network", state)
         if not weights:
             raise InputError(f"{self.spec.method.name} keeps no single network. Try run.parent.")
         with torch.random.fork_rng([]):  # whether a cache spares this call must not matter
@@ -110,12 +114,15 @@ class Run:
 
     @cached_property
     def _network(self) -> torch.nn.Module:
-        return self.network()
+        return self._network_from(self._untouched_state())
+
+    def _untouched_state(self) -> State:
+        return self.state
 
     @property
     def head(self) -> torch.nn.Linear:
-        """The network's last layer."""
-        return last_layer(self._network)
+        """A copy of the network's last layer."""
+        return copy.deepcopy(last_layer(self._network))
 
     def features(self, split: Split) -> torch.Tensor:
         """The last layer's inputs. Training rows get one fixed draw of their augmentation."""
@@ -125,7 +132,7 @@ class Run:
                 self.reseed("augmentation")
                 return last_layer_inputs(self._network, split, augment=True)
 
-        return self.remembered("features", split, compute)
+        return self._remembered("features", split, compute)
 
     def logits(self, split: Split) -> torch.Tensor:
         def compute() -> torch.Tensor:
@@ -134,16 +141,21 @@ class Run:
             with torch.no_grad():  # a pass over text is dear, so features and logits share one
                 return self.head.forward(self.features(split))
 
-        return self.remembered("logits", split, compute)
+        return self._remembered("logits", split, compute)
 
-    def remembered(
+    def _remembered(
         self, kind: str, split: Split, compute: Callable[[], torch.Tensor]
     ) -> torch.Tensor:
         """`compute()`, once for each kind of output and split. The caller gets its own copy."""
+        if not self._is_as_described(split):
+            return compute()
         name = f"{kind}-{split.description.identity}"
         if name not in self.outputs:
-            self.outputs |= self._on_device({name: self.fetch_or_compute(name, compute)})
+            self.outputs |= self._on_device({name: self._fetch_or_compute(name, compute)})
         return self.outputs[name].clone()
 
-    def fetch_or_compute(self, name: str, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
+    def _is_as_described(self, split: Split) -> bool:
+        return True
+
+    def _fetch_or_compute(self, name: str, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
         return compute()

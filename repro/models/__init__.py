@@ -32,6 +32,10 @@ def is_built_in(name: str) -> bool:
     return name in ("lenet", "distilbert") or bool(_WIDE_RESNET.fullmatch(name))
 
 
+def is_model(name: object) -> bool:
+    return isinstance(name, str) and (name in _registered or is_built_in(name))
+
+
 def has_mixed_precision(name: str) -> bool:
     """LeNet's products are too small to repay the casts."""
     return is_built_in(name) and name != "lenet"

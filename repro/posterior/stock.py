@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
-from typing import Any
+from typing import Any, Literal
 
 from repro.lazy import torch
 from repro.posterior.curvature import Curvature, Structure
@@ -16,14 +16,18 @@ def loader(inputs: torch.Tensor, labels: torch.Tensor, batch_size: int = 512) ->
 
 
 def fit_with_library(
-    network: torch.nn.Module, batches: Any, structure: Structure, curvature: Curvature
+    network: torch.nn.Module,
+    batches: Any,
+    structure: Structure,
+    curvature: Curvature,
+    library: Literal["Curvlinops", "BackPack"] = "Curvlinops",
 ) -> Any:
     """A fitted `laplace.Laplace` for the network's last layer."""
     from laplace import Laplace
-    from laplace.curvature import CurvlinopsEF, CurvlinopsGGN
+    from laplace import curvature as backends
 
     # `full` alone would give the GGN: the curvature is the backend's choice.
-    backend = CurvlinopsGGN if curvature == "ggn" else CurvlinopsEF
+    backend = getattr(backends, library + curvature.upper())
     posterior = Laplace(network, "classification", "last_layer", structure, backend=backend)
     posterior.fit(batches)
     return posterior

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 import tomllib
@@ -36,6 +37,11 @@ def parse_seeds(seeds: object) -> tuple[int, ...]:
     items: list[object] = []
     for item in as_list(seeds[: MAX_SEEDS + 1] if isinstance(seeds, range) else seeds):
         items += load_profile("published").seeds if str(item).lower() == "published" else [item]
+    for item in items:
+        if str(item).startswith("+"):
+            raise InputError(
+                f"To add a seed to the published ones, write published,{str(item)[1:]}."
+            )
     if not 0 < len(items) <= MAX_SEEDS:
         raise InputError(f"Give from 1 to {MAX_SEEDS:,} seeds, for example 7,8.")
     parsed = tuple(coerce("A seed", item, Annotated[int, Between(0, 2**32 - 1)]) for item in items)
@@ -150,7 +156,27 @@ def _read(name: str, beside: Path, seen: tuple[Path, ...]) -> Table:
     check_names(f"entry of {path.name}", tables, _TOP_LEVEL)
     if "extends" not in tables:
         return tables
-    return _merged(_read(str(tables["extends"]), path.parent, (*seen, path.resolve())), tables)
+    base = _read(str(tables["extends"]), path.parent, (*seen, path.resolve()))
+    return _merged(_giving_way(base, tables), tables)
+
+
+def _giving_way(base: Table, changes: Table) -> Table:
+    """`base` without the narrow settings that would hide the extending file's broad ones."""
+
+    def table(parent: Any, *names: str) -> Table:
+        for name in names:
+            parent = parent.get(name) if isinstance(parent, dict) else None
+        return parent if isinstance(parent, dict) else {}
+
+    base = copy.deepcopy(base)
+    for dataset in DATASETS:
+        for method in REGISTRY:
+            for name in table(changes, dataset, "all"):
+                table(base, dataset, method).pop(name, None)
+            for variant in table(changes, "variants", method):
+                for name in table(changes, "variants", method, variant):
+                    table(base, dataset, "variants", method, variant).pop(name, None)
+    return base
 
 
 def load_profile(name: str | Path) -> Profile:
@@ -179,3 +205,15 @@ def load_profile(name: str | Path) -> Profile:
     for stage in profile.priority:
         stage.check()
     return profile
+
+
+@functools.cache
+def built_in_runs() -> frozenset[str]:
+    """Every `method/variant` of a built-in profile."""
+    return frozenset(
+        run_name(method, variant)
+        for profile in map(load_profile, BUILT_IN)
+        for dataset in profile.datasets
+        for method in REGISTRY
+        for variant in profile.variants(dataset, method)
+    )

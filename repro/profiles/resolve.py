@@ -1,7 +1,8 @@
 """From a profile, a variant and overrides to specs.
 
 Later sources win: a method's defaults, the profile, the variant, overrides, a call's own settings.
-A setting that a method lacks goes to the nearest run it builds on that has it.
+Within a source, a method's own name beats `all`. A setting that a method lacks goes to the nearest
+run it builds on that has it.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 from repro.data.catalog import DataSpec
 from repro.errors import InputError, unknown
 from repro.methods import REGISTRY, Method, method_named
+from repro.models import check_model, is_model
 from repro.profiles import Profile, Table
 from repro.settings import setting_types
 from repro.spec import Spec
@@ -29,7 +31,7 @@ class Setting(NamedTuple):
 
 
 def flatten(values: Mapping[str, Any]) -> list[Setting]:
-    """`{"map.epochs": 3}` and `{"map": {"epochs": 3}}` say the same."""
+    """`{"map.epochs": 3}` and `{"map": {"epochs": 3}}` say the same. `all` comes first."""
     settings = []
     for key, value in values.items():
         if isinstance(value, Mapping):
@@ -37,7 +39,19 @@ def flatten(values: Mapping[str, Any]) -> list[Setting]:
         else:
             target, _, name = str(key).strip().rpartition(".")
             settings.append(Setting(target, name, value))
-    return settings
+    return sorted(settings, key=lambda setting: setting.target != "all")
+
+
+def unreached(settings: list[Setting], specs: list[Spec]) -> list[Setting]:
+    """Those that are for no run among the specs and what they build on."""
+    runs = {ancestor.method: ancestor for spec in specs for ancestor in spec.lineage()}.values()
+    names = {name for run in runs for name in run.settings}
+    return [
+        setting
+        for setting in settings
+        if setting.target not in ("data", *(run.method.name for run in runs))
+        and not (setting.target == "all" and setting.name in names)
+    ]
 
 
 def parse_overrides(overrides: object) -> dict[str, Any]:
@@ -73,21 +87,43 @@ class Resolver:
         self, method: str, variant: str, seeds: tuple[int, ...], settings: Table
     ) -> list[Spec]:
         """One spec per seed, or one in all if the method pools its seeds."""
+        specs = self.resolved(method, variant, seeds, settings)
+        for setting in flatten(self.profile.variants(self.dataset, method)[variant]):
+            self._check_used(setting, specs[0])
+        for setting in flatten(settings):
+            self._check_used(setting, specs[0])
+        for spec in {ancestor.method: ancestor for ancestor in specs[0].lineage()}.values():
+            spec.method.check(spec.data)
+            spec.method.check_parents([parent.method for parent in spec.parents])
+        return specs
+
+    def resolved(
+        self, method: str, variant: str, seeds: tuple[int, ...], settings: Table
+    ) -> list[Spec]:
+        """The same, whether or not they can run."""
         kind = method_named(method)
         variants = self.profile.variants(self.dataset, method)
         if variant not in variants:
             raise unknown(f"variant of {method}", variant, variants)
-        own, called = flatten(variants[variant]), flatten(settings)
-        given = [*own, *self.overrides, *called]
+        given = [*flatten(variants[variant]), *self.overrides, *flatten(settings)]
         data = self._data(given)
         instance, passed_on = self._instance(kind, given)
-        specs = [self._spec(one, seed, data, passed_on) for seed, one in instance.for_seeds(seeds)]
-        for setting in own + called:
-            self._check_used(setting, specs[0])
-        for spec in {ancestor.method: ancestor for ancestor in specs[0].lineage()}.values():
-            spec.method.check(data)
-            spec.method.check_parents([parent.method for parent in spec.parents])
-        return specs
+        return [self._spec(one, seed, data, passed_on) for seed, one in instance.for_seeds(seeds)]
+
+    def check_heeded(self, spec: Spec, variant: str, settings: Table) -> None:
+        """Refuse a setting for a parent whose child fixes that very setting itself."""
+        own = self.profile.variants(self.dataset, spec.method.name)[variant]
+        given = {(s.target, s.name) for s in [*flatten(own), *self.overrides, *flatten(settings)]}
+        for child in {ancestor.method: ancestor for ancestor in spec.lineage()}.values():
+            for link in child.method.parents(child.seed):
+                for name in link.settings:
+                    is_its_own = name in child.settings
+                    if (link.method, name) in given or (("", name) in given and not is_its_own):
+                        instead = f" Set {child.method.name}.{name} instead." * is_its_own
+                        raise InputError(
+                            f"{child.method.name} sets {link.method}.{name} itself, and would "
+                            f"ignore yours.{instead}"
+                        )
 
     def _data(self, given: list[Setting]) -> DataSpec:
         changes = {setting.name: setting.value for setting in given if setting.target == "data"}
@@ -96,6 +132,8 @@ class Resolver:
     def _instance(self, kind: type[Method], given: list[Setting]) -> tuple[Method, list[Setting]]:
         fields = setting_types(kind)
         values = {k: v for k, v in self.section.get("all", {}).items() if k in fields}
+        if self._keeps_its_model(kind):
+            values.pop("model", None)
         values |= self.section.get(kind.name, {})
         passed_on = []
         for setting in given:
@@ -107,6 +145,17 @@ class Resolver:
             elif setting.name not in fields:
                 passed_on.append(setting._replace(target=""))
         return kind(**values), passed_on
+
+    def _keeps_its_model(self, kind: type[Method]) -> bool:
+        """A network that a user's method names outranks the profile's, if it fits the data."""
+        owner = next((each for each in kind.__mro__ if "model" in vars(each)), Method)
+        if owner.__module__.startswith("repro.methods."):
+            return False
+        try:
+            check_model(str(vars(owner)["model"]), self.data)
+        except InputError:
+            return not is_model(vars(owner)["model"])
+        return True
 
     def _spec(
         self, method: Method, seed: int, data: DataSpec, given: list[Setting], depth: int = 0

@@ -12,7 +12,14 @@ _MODULES = {
     "verdicts": ("judge", "scoreboard", "claims_of", "headline"),
     "gaps": ("gap_table", "gap_reading", "letters_against_digits"),
     "comments": ("group_table", "bootstrap_table", "cholesky_table", "cholesky_reading"),
-    "costs": ("cost_table", "speed_table", "flops_reading", "profiles_of_misses", "total_compute"),
+    "costs": (
+        "cost_table",
+        "blog_cost_table",
+        "speed_table",
+        "flops_reading",
+        "profiles_of_misses",
+        "total_compute",
+    ),
     "figures.comparisons": ("dots", "trade_off", "cost_against_quality", "rotation_curves"),
     "figures.calibration": ("reliability_diagram", "confidence_histograms"),
     "figures.diagnostics": (

@@ -66,7 +66,8 @@ def bootstrap_table(results: Results, baseline: str = "map") -> Table:
             sets = results.sets_behind(eval_set, run.first.dataset)
             found = difference(results, run.first.run, baseline, metric, sets, by_rows=True)
             places = difference_decimals(metric)
-            ends = [number(in_units(value, metric), places) for value in found[:3]] if found else []
+            values = (found.estimate, found.low, found.high) if found else ()
+            ends = [number(in_units(value, metric), places) for value in values]
             row.append(f"{ends[0]} [{ends[1]}, {ends[2]}]" if ends else "")
         rows.append(row)
     lead = (

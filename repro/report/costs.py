@@ -30,6 +30,13 @@ def cost_table(*runs: str) -> Table:
     return Table(*costs_rows(record, runs), note)
 
 
+def blog_cost_table(*runs: str) -> Table:
+    """The blog's own set-ups, timed by `repro benchmark blog`."""
+    record = published_benchmark("blog")
+    note = f"Median seconds on LeNet, scaled up from a part of the work. {machine(record)}"
+    return Table(*costs_rows(record, runs), note)
+
+
 def flops_reading() -> Text:
     rows, sentences = published_benchmark("speed").get("rows", {}), []
     for name, network in (("lenet", "LeNet"), ("wide_resnet", "WRN-16-4")):

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from repro.claims.intervals import Verdict
+from repro.claims.checks import Evidence
 from repro.claims.reference import MARGINS, compare, find_published
-from repro.claims.rules import Evidence
+from repro.claims.verdicts import Verdict
 from repro.data.catalog import EMNIST_LETTERS, TRANSPOSED_TEST
 from repro.progress import counted
 from repro.report.export import Table, Text, number
@@ -17,7 +17,7 @@ from repro.report.tables import NOT_AVAILABLE, metrics_table
 from repro.results import OOD_MEAN, Results
 from repro.vocabulary import metric_name
 
-NO_GAPS = "No cell of the paper's MNIST table is inconclusive or not reproduced here."
+NO_GAPS = "No cell of the paper's MNIST table was tested here and left unconfirmed."
 
 
 class Gap(NamedTuple):
@@ -43,7 +43,11 @@ def gaps(results: Results) -> list[Gap]:
             if paper is None:
                 continue
             as_judged = compare(paper, results)
-            if as_judged.verdict in (Verdict.INCONCLUSIVE, Verdict.NOT_REPRODUCED):
+            if as_judged.verdict in (
+                Verdict.CONSISTENT,
+                Verdict.INCONCLUSIVE,
+                Verdict.NOT_REPRODUCED,
+            ):
                 found.append(
                     Gap(
                         f"{run.first.label}'s {metric_name(metric)}",
@@ -59,7 +63,7 @@ def gaps(results: Results) -> list[Gap]:
 def _shown(evidence: Evidence | None) -> str:
     if evidence is None or evidence.interval is None:
         return NOT_AVAILABLE
-    estimate, low, high, _ = evidence.interval
+    estimate, low, high = evidence.interval.estimate, evidence.interval.low, evidence.interval.high
     ends = f" [{number(low, 2)}, {number(high, 2)}]" if math.isfinite(low) else ""
     return f"{number(estimate, 2)}{ends}: {evidence.verdict}"
 
@@ -78,17 +82,19 @@ def gap_reading(results: Results) -> Text:
     if not found:
         return Text([])
 
-    def cells(column: Callable[[Gap], Evidence | None], verdict: Verdict) -> str:
-        matching = [gap.cell for gap in found if (each := column(gap)) and each.verdict is verdict]
+    def cells(column: Callable[[Gap], Evidence | None], *verdicts: Verdict) -> str:
+        matching = [gap.cell for gap in found if (each := column(gap)) and each.verdict in verdicts]
         return listed(matching) or "none"
 
-    inconclusive = cells(lambda gap: gap.without_our_error, Verdict.INCONCLUSIVE)
+    inconclusive = cells(
+        lambda gap: gap.without_our_error, Verdict.INCONCLUSIVE, Verdict.CONSISTENT
+    )
     with_digits = cells(lambda gap: gap.with_digits, Verdict.REPRODUCED)
     as_the_blog = cells(lambda gap: gap.from_blog, Verdict.REPRODUCED)
     return Text(
         [
             f"Of the {counted(len(found), 'cell')}, the paper's own error bar would leave "
-            f"{inconclusive} inconclusive, however many seeds we ran to the same mean.",
+            f"{inconclusive} unconfirmed, however many seeds we ran to the same mean.",
             f"With transposed digits in place of letters, {with_digits} would be reproduced.",
             f"The blog's number, which is on our OOD sets, is reproduced for {as_the_blog}.",
         ]

@@ -6,7 +6,8 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable
 
-from repro.claims.intervals import Interval, difference, is_pooled
+from repro.claims.intervals import ROWS_ONLY, Interval, difference, paired_seeds
+from repro.profiles.protocol import Standing
 from repro.progress import counted
 from repro.report.export import Text, number
 from repro.results import Result, Results
@@ -30,23 +31,46 @@ def listed(items: Iterable[object]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def standing_text(results: Results) -> str:
+    """Of the rows of one data set: their common standing, or the exceptions by name."""
+    labels: dict[Standing, list[str]] = {}
+    for run in results.by_run():
+        labels.setdefault(run.standing_of(run.first.run), []).append(run.first.label)
+    usual, *others = sorted(labels, key=lambda each: (-len(labels[each]), -each.weakness))
+    return usual + "".join(f", but {each} for {listed(labels[each])}" for each in others)
+
+
+def title(results: Results) -> str:
+    """The data set's name, with the standing unless all rows have the full protocol."""
+    standing = standing_text(results)
+    return results.first.spec.data.title + f" ({standing})" * (standing != Standing.FULL)
+
+
 def protocol(results: Results) -> str:
-    """Profile, data and number of seeds, for a caption."""
+    """Profile, data, standing and number of seeds, for a caption."""
     parts = []
     for part in results.by_dataset():
-        first, counts = part.first, sorted({len(run) for run in part.by_run()})
+        counts = sorted({len(run) for run in part.by_run()})
         seeds = counted(counts[-1], "seed")
         seeds = f"{counts[0]} to {seeds}" if len(counts) > 1 else seeds
-        reduced = ", reduced protocol" if first.reduced else ""
-        parts.append(f"{first.spec.data.title}: profile {first.profile}{reduced}, {seeds}.")
+        data = part.first.spec.data.title
+        parts.append(f"{data}: profile {_profiles(part)}, {seeds}, {standing_text(part)}.")
     return " ".join(parts)
+
+
+def _profiles(results: Results) -> str:
+    return listed(dict.fromkeys(result.profile for result in results))
 
 
 def describe_runs(results: Results) -> str:
     """Where the numbers of one data set come from."""
     first = results.first
     seeds = list(dict.fromkeys(result.seed for result in results))
-    extent = f"reduced protocol: {first.reduced}" if first.reduced else "the paper's full protocol"
+    changes = ", ".join(dict.fromkeys(each for result in results for each in result.departures))
+    notes = dict.fromkeys(result.note for result in results if result.departures)
+    extent = "; ".join(
+        filter(None, [standing_text(results), changes and f"reduced or changed: {changes}", *notes])
+    )
     fresh = [result for result in results if result.computed]
     earlier = len(results) - len(fresh)
     origins = [f"{earlier} recorded earlier"] * bool(earlier)
@@ -58,7 +82,7 @@ def describe_runs(results: Results) -> str:
     )
     missing = dict.fromkeys(set_name(name) for result in results for name in result.unavailable)
     return (
-        f"{first.spec.data.title}, profile {first.profile} ({extent}). "
+        f"{first.spec.data.title}, profile {_profiles(results)} ({extent}). "
         f"Seed{'s' * (len(seeds) > 1)} {listed(seeds)}. "
         f"Runs: {listed(origins)}, on {listed(hardware)}."
         + (f" Not available: {listed(missing)}." if missing else "")
@@ -74,18 +98,23 @@ def provenance(*results: Results) -> Text:
 def interval_text(interval: Interval, places: int) -> str:
     if interval.high - interval.low == float("inf"):
         return "one seed, so no interval"
-    return f"90% interval {number(interval.low, places)} to {number(interval.high, places)}"
+    ends = f"90% interval {number(interval.low, places)} to {number(interval.high, places)}"
+    if interval.basis != ROWS_ONLY:
+        return ends
+    doubt = "" if interval.decides else ", so it decides nothing between different networks"
+    return f"{ends}, without seed variance{doubt}"
 
 
 def _shared_seeds(a: Results, b: Results) -> str:
     """Pairing drops the other seeds, so the difference is not that of the table's means."""
-    first, second = ({result.seed for result in side} for side in (a, b))
-    if first == second or is_pooled(a.first) or is_pooled(b.first):
+    seeds = paired_seeds(list(a), list(b))
+    if len(seeds) in (0, max(len(a), len(b))):
         return ""
-    return f" on the {counted(len(first & second), 'seed')} that both have"
+    return f" on the {counted(len(seeds), 'seed')} that both have"
 
 
 def _comparison(part: Results, a: str, b: str, metric: str, eval_set: str) -> str | None:
+    part.check_names(metric, eval_set)
     sets = part.sets_behind(eval_set, part.first.dataset)
     if (found := difference(part, a, b, metric, sets)) is None:
         return None
@@ -105,22 +134,23 @@ def _comparison(part: Results, a: str, b: str, metric: str, eval_set: str) -> st
 
 
 def _heading(part: Results) -> str:
-    return f"{part.first.spec.data.title}{' (reduced)' * bool(part.first.reduced)}:"
+    return f"{title(part)}:"
 
 
 def compare(
     results: Results, a: str | list[str], b: str, *metrics: str, eval_set: str = ""
 ) -> Text:
     """How each run in `a` differs from `b`, with the paired 90% interval of the difference."""
-    paragraphs = []
+    paragraphs, runs = [], [a] if isinstance(a, str) else a
+    results.select(*runs, b)  # a mistyped name is an error
     for part in results.by_dataset():
         sentences = [
             _comparison(part, run, b, metric, eval_set or default_set(metric))
-            for run in ([a] if isinstance(a, str) else a)
+            for run in runs
             for metric in metrics or ["confidence"]
         ]
         if any(sentences):
-            paragraphs.append(" ".join([_heading(part), *filter(None, sentences)]))
+            paragraphs.append(" ".join([_heading(part.select(*runs, b)), *filter(None, sentences)]))
     return Text(paragraphs)
 
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import statistics
 from collections.abc import Iterable, Sequence
 
 from repro.claims.intervals import standard_error
-from repro.claims.reference import MARGINS, compare, find_published
-from repro.data.catalog import TRAINING_NORMALISATION
+from repro.claims.reference import MARGINS, compare, find_published, set_caveat
+from repro.data.catalog import DATASETS, TRAINING_NORMALISATION
+from repro.errors import unknown
 from repro.profiles import load_profile
 from repro.report.export import Blocks, Estimate, Folded, Table
-from repro.report.prose import NOT_IN_PROFILE, listed, protocol, tuning_remark
+from repro.report.prose import NOT_IN_PROFILE, listed, protocol, title, tuning_remark
 from repro.report.verdicts import badge
 from repro.results import OOD_MEAN, Results
 from repro.settings import as_list
@@ -52,13 +54,22 @@ def caption(results: Results, lead: str = "Mean ± standard error over seeds.") 
 def _table(
     results: Results, columns: Sequence[str], rows: Iterable[Sequence[object]], text: str
 ) -> Table:
-    """Rows start with the data set, which is dropped where there is only one."""
-    skip = int(len(results.datasets) < 2)
-    return Table(["Data", "Method", *columns][skip:], [row[skip:] for row in rows], text)
+    """Rows start with the data set, the method and its standing.
+
+    The first is dropped where there is only one, and the last where the caption says it all.
+    """
+    rows = list(rows)
+    is_mixed = len({(row[0], row[2]) for row in rows}) > len({row[0] for row in rows})
+    shown = [len(results.datasets) > 1, True, is_mixed, *[True] * len(columns)]
+    head, *body = (
+        list(itertools.compress(row, shown))
+        for row in [["Data", "Method", "Standing", *columns], *rows]
+    )
+    return Table(list(map(str, head)), body, text)
 
 
 def _start(run: Results) -> list[object]:
-    return [run.first.spec.data.title, run.first.label]
+    return [run.first.spec.data.title, run.first.label, run.standing_of(run.first.run)]
 
 
 def _setting(value: object) -> str:
@@ -68,6 +79,9 @@ def _setting(value: object) -> str:
 def metrics_table(results: Results, *columns: Column, settings: Sequence[str] = ()) -> Table:
     """One row per run. By default OOD confidence stands beside the in-distribution metrics."""
     pairs = [metric_and_set(column) for column in columns or STANDARD_COLUMNS]
+    known = {name for result in results for name in result.spec.settings}
+    for name in set(settings) - known if known else ():
+        raise unknown("setting", name, known)
     rows = [
         [
             *_start(run),
@@ -104,7 +118,11 @@ def published_table(
     results: Results, metric: str = "confidence", eval_set: str = OOD_MEAN
 ) -> Table:
     """Our numbers beside the paper's and the blog's, with a verdict on each of theirs."""
-    sources = ("paper", "blog") if eval_set == OOD_MEAN else ("blog",)
+    sources = [
+        source
+        for source in ("paper", "blog")
+        if any(find_published(source, name, "map", eval_set, metric) for name in DATASETS)
+    ]
     rows = []
     for part in results.by_dataset():
         for run in part.by_run():
@@ -123,18 +141,24 @@ def published_table(
     columns = ["n", "Ours", *(name for s in sources for name in (s.capitalize(), "Verdict"))]
     lead = (
         f"{metric_name(metric, eval_set, unit=True)}, mean ± standard error; the blog's standard "
-        "deviations are converted. A reduced protocol cannot test a published number."
+        "deviations are converted. Another setting cannot test a published number."
     )
+    for part in results.by_dataset() if eval_set == OOD_MEAN else []:
+        if differences := [text for source in sources if (text := set_caveat(part, source))]:
+            lead += f" On {part.first.spec.data.title}, {differences[0]}."
     return _table(results, columns, rows, caption(results, lead))
 
 
 def blog_set_tables(results: Results) -> Blocks:
-    """MNIST's OOD sets one by one, beside the blog's numbers."""
-    mnist = results.select(dataset="mnist")
+    """Each OOD set that a source reports too, beside its numbers."""
     return Blocks(
-        Folded(metric_name(metric, name), published_table(mnist, metric, name))
+        Folded(f"{title(part)}: {metric_name(metric, name)}", published_table(part, metric, name))
+        for part in results.by_dataset()
         for metric in MARGINS
-        for name in (mnist.ood_sets("mnist") if mnist else [])
+        for name in part.ood_sets(part.first.dataset)
+        if any(
+            find_published(s, part.first.dataset, "map", name, metric) for s in ("paper", "blog")
+        )
     )
 
 

@@ -5,46 +5,123 @@ from __future__ import annotations
 import math
 import textwrap
 from collections import Counter
+from decimal import Decimal
 
-from repro.claims.intervals import Verdict
-from repro.claims.ledger import Finding, combined, ledger
-from repro.claims.rules import Evidence
+from repro.claims.checks import Evidence
+from repro.claims.intervals import ROWS_ONLY
+from repro.claims.ledger import OURS, Finding, claims, ledger
+from repro.claims.verdicts import WORST_FIRST, Verdict, combined
 from repro.data.catalog import DATASETS
 from repro.errors import unknown
+from repro.profiles.protocol import Standing
 from repro.progress import counted
 from repro.report.export import Blocks, Folded, Marked, Table, Text
 from repro.report.prose import listed
 from repro.study import Study
+from repro.vocabulary import run_label
+
+# For a check that was measured, where "reproduced" would say more than its standing allows.
+_SEEN = {Verdict.REPRODUCED: "passes", Verdict.NOT_REPRODUCED: "fails"}
+_IN_ORDER = (
+    *(Verdict.REPRODUCED, Verdict.CONSISTENT, Verdict.HOLDS_ONCE, Verdict.YES),
+    *(Verdict.NOT_REPRODUCED, Verdict.FAILS_ONCE, Verdict.NO, Verdict.NO_EFFECT),
+    *(Verdict.INCONCLUSIVE, Verdict.NOT_TESTED),
+)
 
 
 def badge(verdict: Verdict) -> Marked:
     return Marked(verdict, f"repro-verdict repro-{verdict.replace(' ', '-')}")
 
 
-def _found(evidence: Evidence) -> str:
-    if evidence.interval is None or math.isnan(evidence.interval.estimate):
+def _found(evidence: Evidence, with_basis: bool = True) -> str:
+    found = evidence.interval
+    if found is None or math.isnan(found.estimate):
         return ""
-    estimate, low, high, basis = evidence.interval
-    ends = f" [{low:.3g}, {high:.3g}]" if math.isfinite(low) else ""
-    return f"{estimate:.3g}{ends}".replace("-", "−") + f" ({basis})"
+
+    def short(value: float) -> str:
+        return f"{Decimal(f'{round(value, 9) + 0.0:.3g}'):f}".replace("-", "−")
+
+    ends = f" [{short(found.low)}, {short(found.high)}]" if math.isfinite(found.low) else ""
+    basis = f" ({found.basis})" * (with_basis or found.basis in (ROWS_ONLY, "n = 1"))
+    return f"{short(found.estimate)}{ends}{basis}"
+
+
+def _room(evidence: Evidence) -> float:
+    """How far inside its range the estimate lies, in widths of the interval."""
+    found, (above, below) = evidence.interval, evidence.check.bounds
+    if found is None or math.isnan(found.estimate):
+        return 0.0
+    return min(found.estimate - above, below - found.estimate) / (found.high - found.low + 1e-12)
+
+
+def _rank(case: list[Evidence]) -> int:
+    return WORST_FIRST.index(combined(each.seen for each in case))
+
+
+def _summary(finding: Finding) -> str:
+    """The check that decides, with its size; and how the others came out."""
+    cases = {each.check.case for each in finding.evidence}
+    by_case = ([each for each in finding.measured if each.check.case == case] for case in cases)
+    relevant = max(filter(None, by_case), key=_rank, default=[])
+    if not relevant:
+        return ""
+    worst = min(relevant, key=lambda each: (WORST_FIRST.index(each.seen), _room(each)))
+    text = ": ".join(filter(None, [worst.subject, _found(worst, with_basis=False)]))
+    text = text[0].upper() + text[1:]
+    if len(cases) > 1:
+        return f"{text}, in the case {worst.check.case}."
+    if len(finding.evidence) == 1:
+        return text + "."
+    seen = Counter(each.seen for each in finding.evidence)
+    if seen[Verdict.REPRODUCED] == len(finding.evidence):
+        return f"{text}, the closest of {len(finding.evidence)} checks."
+    words = {Verdict.REPRODUCED: "passed", Verdict.NOT_REPRODUCED: "failed"}
+    counts = listed(f"{seen[v]} {words.get(v, v)}" for v in _IN_ORDER if seen[v])
+    failing = dict.fromkeys(e.check.a for e in finding.evidence if e.seen is Verdict.NOT_REPRODUCED)
+    is_by_method = failing and len({each.check.a for each in finding.evidence}) > 2
+    only = f" Those that fail are of {listed(map(run_label, failing))}." if is_by_method else ""
+    return f"{text}. Of {len(finding.evidence)} checks: {counts}.{only}"
+
+
+def reading(finding: Finding) -> str:
+    """What we found, at what standing, and what limits it."""
+    standing = finding.standing
+    lead = f"{standing.capitalize()}." if standing and standing is not Standing.FULL else ""
+    caveat = finding.caveat and f"{finding.caveat[0].upper()}{finding.caveat[1:]}."
+    return " ".join(filter(None, [lead, _summary(finding), caveat]))
 
 
 def tally(findings: list[Finding]) -> str:
     counts = Counter(finding.verdict for finding in findings)
-    return listed(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
+    return listed(f"{counts[verdict]} {verdict}" for verdict in _IN_ORDER if counts[verdict])
 
 
 def ledger_table(findings: list[Finding], linked: bool = False) -> Table:
     rows = [
         [
             Marked(finding.id, link=f"{finding.chapter}.html" if linked else ""),
-            finding.statement,
+            DATASETS[finding.dataset],
             badge(finding.verdict),
-            finding.caveat,
+            finding.statement,
+            reading(finding),
         ]
         for finding in findings
     ]
-    return Table(["Id", "Claim", "Verdict", "Caveat"], rows, style="repro-ledger")
+    return Table(["Id", "Data", "Verdict", "Claim", "What we found"], rows, style="repro-ledger")
+
+
+def ledger_csv(findings: list[Finding]) -> str:
+    rows = [
+        [f.id, f.statement, f.verdict, f.caveat, DATASETS[f.dataset], f.standing, _summary(f)]
+        for f in findings
+    ]
+    return Table(["Id", "Claim", "Verdict", "Caveat", "Data", "Standing", "Found"], rows).to_csv()
+
+
+def _outcome(evidence: Evidence) -> str:
+    if evidence.verdict is Verdict.NOT_TESTED and evidence.seen is not Verdict.NOT_TESTED:
+        return f"{_SEEN.get(evidence.seen, evidence.seen)}, in another setting"
+    return evidence.verdict
 
 
 def evidence_table(findings: list[Finding]) -> Table:
@@ -52,10 +129,10 @@ def evidence_table(findings: list[Finding]) -> Table:
         [
             finding.id,
             DATASETS[each.dataset],
-            each.subject,
+            each.subject + f", in the case {each.check.case}" * bool(each.check.case),
             _found(each),
             each.needs,
-            badge(each.verdict),
+            Marked(_outcome(each), badge(each.verdict).style),
         ]
         for finding in findings
         for each in finding.evidence
@@ -67,13 +144,13 @@ def evidence_table(findings: list[Finding]) -> Table:
 def ledger_text(findings: list[Finding], details: bool = False) -> str:
     lines = []
     for finding in findings:
-        caveat = f" [{finding.caveat}]" if finding.caveat else ""
-        lines.append(f"{finding.id:<5} {finding.verdict.upper():<15}{finding.statement}{caveat}")
+        title, verdict = DATASETS[finding.dataset], finding.verdict.upper()
+        lines.append(f"{finding.id:<5} {verdict:<14} {title}: {finding.statement}")
+        indented = [reading(finding)]
         for each in finding.evidence if details else []:
-            parts = [DATASETS[each.dataset], each.subject, _found(each), f"needs {each.needs}"]
-            lines.append(
-                textwrap.indent(f"{each.verdict}: {'; '.join(filter(None, parts))}", " " * 8)
-            )
+            parts = [each.subject, _found(each), f"needs {each.needs}"]
+            indented.append(f"- {_outcome(each)}: {'; '.join(filter(None, parts))}")
+        lines += [textwrap.indent(line, " " * 6) for line in indented if line]
     return "\n".join([*lines, f"In all: {tally(findings)}.", ""])
 
 
@@ -83,63 +160,64 @@ def _with_evidence(findings: list[Finding], linked: bool) -> Blocks:
     return Blocks([ledger_table(findings, linked), details])
 
 
+def _named(study: Study, ids: tuple[str, ...]) -> list[Finding]:
+    findings = ledger(study, *ids) if ids else []
+    for name in set(ids) - {finding.id for finding in findings}:
+        raise unknown("claim", name, claims())
+    return sorted(findings, key=lambda finding: ids.index(finding.id))
+
+
 def judge(study: Study, *ids: str) -> Blocks:
     """The verdicts on some claims, from the study's runs on record, with the evidence folded."""
-    findings = {finding.id: finding for finding in ledger(study)}
-    for name in set(ids) - set(findings):
-        raise unknown("claim", name, findings)
-    return _with_evidence([findings[name] for name in ids], linked=False)
+    return _with_evidence(_named(study, ids), linked=False)
 
 
 def scoreboard(study: Study) -> Blocks:
     """The whole ledger in a few lines."""
-    findings = ledger(study)
-    groups: dict[str, list[Finding]] = {}
-    for finding in findings:
-        title = {"our question": "Our own questions", "MC Dropout": "Claims about MC Dropout"}.get(
-            finding.source, f"{finding.source.capitalize()}'s claims"
-        )
-        if finding.is_table_cell:
-            dataset = DATASETS[finding.evidence[0].dataset]
-            title = f"{finding.source.capitalize()}'s Table 1 cells, {dataset}"
-        groups.setdefault(title, []).append(finding)
+    groups: dict[tuple[str, str], list[Finding]] = {}
+    for finding in ledger(study):
+        kind = "Table 1 cells" if finding.is_table_cell else "claims"
+        titles = {OURS: "Our own questions", "MC Dropout": "Claims about MC Dropout"}
+        title = titles.get(finding.source, f"{finding.source.capitalize()}'s {kind}")
+        groups.setdefault((finding.dataset, title), []).append(finding)
     rows = [
-        [title, *(sum(f.verdict is verdict for f in group) or "" for verdict in Verdict)]
-        for title, group in groups.items()
+        [DATASETS[dataset], title, tally(group) + _limit(group)]
+        for name in DATASETS
+        for (dataset, title), group in groups.items()
+        if dataset == name
     ]
-    reduced = [DATASETS[name] for name in study.datasets if study.reduction(name)]
     origin = (
         f"Profile {study.profile.name}, on {listed(DATASETS[name] for name in study.datasets)}, "
         f"with seeds {listed(study.seeds)}."
-        + (f" The protocol is reduced on {listed(reduced)}." if reduced else "")
     )
-    return Blocks([Table(["", *Verdict], rows, origin, "repro-scoreboard")])
+    return Blocks([Table(["Data", "What", "Verdicts"], rows, origin)])
+
+
+def _limit(findings: list[Finding]) -> str:
+    standings = {finding.standing for finding in findings} - {None}
+    return "" if len(standings) != 1 or Standing.FULL in standings else f" ({standings.pop()})"
 
 
 def claims_of(study: Study, source: str) -> Blocks:
     """The claims of `the paper`, `the blog`, `MC Dropout` or `our question`, with their cells."""
-    findings = [finding for finding in ledger(study) if finding.source == source]
+    everything = ledger(study)
+    if not (findings := [finding for finding in everything if finding.source == source]):
+        raise unknown("source", source, {finding.source for finding in everything})
     cells = [finding for finding in findings if finding.is_table_cell]
-    blocks = _with_evidence([finding for finding in findings if finding not in cells], linked=True)
+    blocks = _with_evidence([f for f in findings if not f.is_table_cell], linked=True)
     if cells:
         blocks.append(Folded(f"Its Table 1, cell by cell: {tally(cells)}", ledger_table(cells)))
     return blocks
 
 
-def _as_sentences(finding: Finding) -> str:
-    label = "; ".join(filter(None, [finding.id, finding.caveat]))
-    text = f"{finding.verdict.capitalize()}: {finding.statement} ({label})."
-    by_dataset = {
-        title: combined(verdicts)
-        for name, title in DATASETS.items()
-        if (verdicts := [each.verdict for each in finding.evidence if each.dataset == name])
-    }
-    if len(set(by_dataset.values())) > 1:
-        parts = (f"{verdict} on {title}" for title, verdict in by_dataset.items())
-        text += f" Taken apart, it is {listed(parts)}."
-    return text
-
-
 def headline(study: Study, *ids: str) -> Text:
-    """Some claims as sentences that open with their verdict, and name its limits."""
-    return Text([_as_sentences(finding) for finding in ledger(study) if finding.id in ids])
+    """Some claims as sentences, with the verdict and the size of the effect on each data set."""
+    paragraphs: dict[str, str] = {}
+    for finding in _named(study, ids):
+        ending = "" if finding.statement.endswith("?") else "."
+        text = paragraphs.get(finding.id, f"{finding.statement}{ending} ({finding.id})")
+        limit = _limit([finding]) if finding.source == OURS else ""
+        text += f" On {DATASETS[finding.dataset]}{limit}: {finding.verdict}."
+        is_news = finding.verdict is not Verdict.NOT_TESTED and not limit
+        paragraphs[finding.id] = text + f" {_summary(finding)}" * is_news
+    return Text(list(paragraphs.values()))

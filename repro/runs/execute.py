@@ -7,6 +7,7 @@ import hashlib
 import threading
 import time
 from collections.abc import Callable
+from copy import deepcopy
 
 from repro.data.catalog import EvalSet
 from repro.data.load import load_split
@@ -21,21 +22,28 @@ from repro.runs.provenance import provenance
 from repro.runs.record import Record, jsonable
 from repro.runs.store import Store
 from repro.spec import Spec
-from repro.tensors import from_bytes, load_checked, save_checked, to_bytes
+from repro.tensors import load_checked, save_checked, to_bytes
 from repro.training.device import resolve_device, synchronise, tuned_for
+
+SAME_FIT = 0.005
+_SMOOTH_METRICS = ("nll", "brier", "confidence")
 
 # torch's random state and thread count belong to the whole process.
 _ONE_RUN_AT_A_TIME = threading.Lock()
 
 
 class StoredRun(Run):
-    """A run whose state, features and logits are in the store."""
+    """A run whose state, features and logits are in the store.
 
-    def __init__(self, spec: Spec, device: torch.device, store: Store) -> None:
-        super().__init__(
-            spec, device, [StoredRun(parent, device, store) for parent in spec.parents]
-        )
-        self.store = store
+    A user's method can change any tensor that it is given, so under one, nothing that is cached
+    rests on those: not on a split, and not on a parent's `state`.
+    """
+
+    def __init__(self, spec: Spec, device: torch.device, store: Store, wary: bool = False) -> None:
+        wary |= not all(each.method.is_built_in() for each in spec.lineage())
+        parents: list[Run] = [StoredRun(parent, device, store, wary) for parent in spec.parents]
+        super().__init__(spec, device, parents)
+        self._store, self._wary = store, wary
         self.record: Record | None = None
         if record := store.find(spec):
             self.adopt(record)
@@ -47,14 +55,23 @@ class StoredRun(Run):
     def load_state(self) -> State:
         if self.record is None:
             return super().load_state()
-        if (path := self.store.weights(self.spec, self.record)) is None:
+        if (state := self._store.state(self.spec, self.record)) is None:
             raise StoreError(f"The weights of {self.spec} are gone. Run again to retrain it.")
-        return from_bytes(path.read_bytes())
+        return state
 
-    def fetch_or_compute(self, name: str, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
+    def _untouched_state(self) -> State:
+        return self.load_state() if self._wary and self.spec.is_stored else self.state
+
+    def _is_as_described(self, split: Split) -> bool:
+        if not self._wary:
+            return True
+        true = load_split(self.spec.data, split.description, split.device)
+        return type(split) is type(true) and split.has_inputs_of(true)
+
+    def _fetch_or_compute(self, name: str, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
         if self.record is None:
             return compute()
-        paths = self.store.files(self.spec, self.record, name)
+        paths = self._store.files(self.spec, self.record, name)
         for path in paths:
             if stored := load_checked(path):
                 return stored["values"]
@@ -69,9 +86,15 @@ def execute(task: Task, store: Store, device: str = "auto", threads: int | None 
     with store.lock(task.spec), _ONE_RUN_AT_A_TIME, tuned_for(chosen, threads):
         try:
             run = StoredRun(task.spec, chosen, store)
-            fits = task.forced or _needs_fit(run, task)
-            weights = _fit(run) if fits else None
-            if _score(run, task.eval_sets) or fits:
+            earlier, weights = run.record, None
+            fits = task.forced or _needs_fit(run, task, store)
+            if fits:
+                weights = _fit(run, store)
+                if earlier and not task.forced and _is_the_same_fit(run, earlier):
+                    store.save_stand_in(task.spec, earlier, run.state)
+                    run.adopt(earlier)
+                    weights = None
+            if _score(run, task.eval_sets) or weights is not None:
                 assert run.record is not None
                 store.save(task.spec, run.record, weights)
         except (ReproError, torch.OutOfMemoryError) as error:
@@ -79,11 +102,24 @@ def execute(task: Task, store: Store, device: str = "auto", threads: int | None 
     return fits
 
 
-def _needs_fit(run: StoredRun, task: Task) -> bool:
+def _needs_fit(run: StoredRun, task: Task, store: Store) -> bool:
     if run.record is None:
         return True
     needs_weights = task.fits or _unscored(run, task.eval_sets)
-    return bool(needs_weights) and run.store.weights(run.spec, run.record) is None
+    return bool(needs_weights) and store.weights(run.spec, run.record) is None
+
+
+def _is_the_same_fit(run: StoredRun, earlier: Record) -> bool:
+    """A fit that was repeated only for its state. Without training, all that differs is rounding.
+
+    The earlier record then stays, with all of its sets and all that was built on it.
+    """
+    assert run.record is not None
+    if run.record.digest == earlier.digest:
+        return True
+    new, old = (record.validation["metrics"] for record in (run.record, earlier))
+    trains = run.spec.method.work(run.spec.data).trained_rows
+    return not trains and all(abs(new[name] - old[name]) <= SAME_FIT for name in _SMOOTH_METRICS)
 
 
 def _unscored(run: StoredRun, eval_sets: tuple[EvalSet, ...]) -> list[EvalSet]:
@@ -92,14 +128,14 @@ def _unscored(run: StoredRun, eval_sets: tuple[EvalSet, ...]) -> list[EvalSet]:
     return [part for part in eval_sets if run.spec.data.evaluation_id(part) not in scored]
 
 
-def _fit(run: StoredRun) -> bytes:
+def _fit(run: StoredRun, store: Store) -> bytes:
     """Returns the weights. An older record stays until the new fit has been scored."""
     spec = run.spec
-    parents = [run.store.find(parent) for parent in spec.parents]
+    parents = [store.find(parent) for parent in spec.parents]
     if not all(parents):
         raise StoreError("A run that it builds on has no record. Run again to compute it.")
     run.record, run.notes = None, {}
-    run.checkpoint = run.store.folder(spec) / (
+    run.checkpoint = store.folder(spec) / (
         "-".join(["checkpoint", *(parent.digest for parent in parents[:1] if parent)])
         + ".safetensors"
     )
@@ -128,12 +164,15 @@ def _fit(run: StoredRun) -> bytes:
         evaluations={},
     )
     run.adopt(record)
-    record.validation = evaluate(_predict(run, run.validation), run.validation)
+    validation = load_split(spec.data, spec.data.validation, run.device)
+    record.validation = evaluate(_predict(run, validation), validation)
     return weights
 
 
 def _predict(run: Run, split: Split) -> np.ndarray:
-    return checked_predictions(run.predict(split), split, run.spec.data.classes)
+    # The method gets labels of its own, so that it cannot change those that it is scored by.
+    given = dataclasses.replace(split, labels=split.labels.clone(), groups=deepcopy(split.groups))
+    return checked_predictions(run.predict(given), split, run.spec.data.classes)
 
 
 def _score(run: StoredRun, eval_sets: tuple[EvalSet, ...]) -> bool:

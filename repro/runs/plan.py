@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from repro.data.catalog import EvalSet
 from repro.data.load import whereabouts
+from repro.errors import InputError
 from repro.profiles import run_name
 from repro.runs.record import Record
 from repro.runs.store import Store
@@ -82,7 +84,10 @@ def plan(requests: Iterable[Request], store: Store, recompute: Collection[str] =
                 if unscored:
                     tasks[key] = Task(spec, tuple(unscored), False, False, "new evaluation sets")
                 continue
-            available = tuple(part for part in parts if is_available(spec, part))
+            # A network that is trained again takes the record's place, so it needs all its sets.
+            trains = spec.method.work(spec.data).trained_rows and key not in recompute
+            further = _scored_sets(spec, record) if record and trains else []
+            available = tuple(p for p in dict.fromkeys([*parts, *further]) if is_available(spec, p))
             tasks[key] = Task(spec, available, True, key in recompute, reason)
 
         found = {
@@ -97,6 +102,17 @@ def plan(requests: Iterable[Request], store: Store, recompute: Collection[str] =
         if not found:
             return list(tasks.values())
         lacking_weights |= found
+
+
+def _scored_sets(spec: Spec, record: Record) -> list[EvalSet]:
+    """The built-in sets that a record has, as far as they are on this machine."""
+    parts = []
+    for name in record.evaluations:
+        with contextlib.suppress(InputError):
+            part = spec.data.eval_set(name.rpartition("@")[0])
+            if spec.data.evaluation_id(part) == name and whereabouts(part.source):
+                parts.append(part)
+    return parts
 
 
 def _can_serve(parent: Spec, record: Record | None, reads: str, child: Task, store: Store) -> bool:

@@ -79,7 +79,7 @@ class Record:
         """Why the spec that it states does not give its key; empty if it does."""
         try:
             method = method_named(self.spec["method"])(**self.spec["settings"])
-            data = DataSpec(**self.spec["data"] | {"ood": ()})  # no part of a key
+            data = DataSpec(**self.spec["data"] | {"ood": (), "optional": ()})  # no part of a key
         except (ReproError, TypeError) as error:
             return f"this version of repro does not know its settings ({error})"
         if method.version != self.spec["version"]:

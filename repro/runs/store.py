@@ -11,9 +11,11 @@ from pathlib import Path
 from repro.errors import StoreError
 from repro.files import PUBLISHED, folder_from_environment, write_atomically
 from repro.hashing import file_digest
+from repro.lazy import torch
 from repro.progress import warn
 from repro.runs.record import Record
 from repro.spec import Spec
+from repro.tensors import from_bytes, load_checked, save_checked, to_bytes
 
 RECORD = "record.json"
 # The store removes only files that it wrote itself.
@@ -103,7 +105,24 @@ class Store:
                 if file_digest(path) == record.weights_sha256:
                     return path
                 warn(f"{path} is damaged, so it will be computed again.")
-        return None
+        return next(filter(load_checked, self._stand_ins(spec, record)), None)
+
+    def state(self, spec: Spec, record: Record) -> dict[str, torch.Tensor] | None:
+        if (path := self.weights(spec, record)) is None:
+            return None
+        is_stand_in = path in self._stand_ins(spec, record)
+        return load_checked(path) if is_stand_in else from_bytes(path.read_bytes())
+
+    def _stand_ins(self, spec: Spec, record: Record) -> list[Path]:
+        return list(filter(Path.exists, self.files(spec, record, "refitted")))
+
+    def save_stand_in(self, spec: Spec, record: Record, state: dict[str, torch.Tensor]) -> None:
+        """Keep a state that was fitted again, and equals the record's own up to rounding."""
+        content = to_bytes(state)
+        if hashlib.sha256(content).hexdigest() == record.weights_sha256:
+            self.save(spec, record, content)
+        else:
+            save_checked(self.files(spec, record, "refitted")[0], state)
 
     def save(self, spec: Spec, record: Record, weights: bytes | None = None) -> None:
         """Write a record, after its weights if it is a new fit. The caller holds the lock."""

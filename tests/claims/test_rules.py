@@ -1,6 +1,4 @@
-"""Every kind of rule gives every verdict, on records made up for the purpose."""
-
-import dataclasses
+"""Every kind of rule gives every verdict, and none goes beyond its evidence."""
 
 import numpy as np
 import pytest
@@ -8,42 +6,28 @@ from scipy import stats
 
 import repro
 from repro.claims import intervals
-from repro.claims.intervals import Verdict
-from repro.claims.ledger import claims, judge, ledger
+from repro.claims.checks import Records
+from repro.claims.ledger import judge
 from repro.claims.reference import compare, find_published
-from repro.claims.rules import RULES, Records, expand
+from repro.claims.verdicts import Verdict
 from repro.errors import InputError
-from repro.results import Result, Results
-from repro.runs.record import Record
 
-YES, NO, UNSURE, UNTESTED = Verdict
-STUDY = repro.Study("paper", overrides={"data.ood": []})
-MNIST = repro.Study("paper", datasets="mnist", overrides={"data.ood": "kmnist"})
-
-
-def made_up(run, values, notes=None, **extra):
-    """One result per value, which is its OOD confidence and its ECE in per cent."""
-    results = []
-    for seed, value in enumerate(values):
-        spec, variant, _ = MNIST.requests_for("mnist", run, (seed,), [], {})[0]
-        scores = {"metrics": {"confidence": value / 100, "ece": value / 100}}
-        scores |= {name: by_seed[seed] for name, by_seed in extra.items()}
-        record = Record(spec.key, {}, "", {}, 0.0, notes[seed] if notes else {}, {}, {}, {})
-        results.append(
-            Result(spec, variant, record, {"test": scores, "kmnist": scores}, {}, "made up")
-        )
-    return Results(results)
-
-
-def verdict(kind, results=None, costs=None, **check):
-    records = Records({"mnist": results} if results else {}, {"mnist": costs or {}})
-    return judge(
-        "P0", {"statement": "", "chapter": "", kind: [{"on": "mnist", **check}]}, records
-    ).verdict
-
-
-MAP = made_up("map", [60, 70, 80])
+YES, NO, UNSURE = Verdict.REPRODUCED, Verdict.NOT_REPRODUCED, Verdict.INCONCLUSIVE
+UNTESTED, NULL = Verdict.NOT_TESTED, Verdict.NO_EFFECT
+MAP = [60, 70, 80]
 PAIR = {"metric": "confidence", "a": "la", "b": "map"}
+
+
+def finding(kind, results=None, costs=None, name="P0", **check):
+    records = Records({"mnist": results} if results else {}, {"mnist": costs or {}})
+    (found,) = judge(
+        name, {"statement": "", "chapter": "", kind: [{"on": "mnist", **check}]}, records
+    )
+    return found
+
+
+def verdict(*arguments, **check):
+    return finding(*arguments, **check).verdict
 
 
 @pytest.mark.parametrize(
@@ -52,175 +36,192 @@ PAIR = {"metric": "confidence", "a": "la", "b": "map"}
         ([59, 69.1, 79], YES),
         ([61, 71.1, 81], NO),
         ([50, 75, 79], UNSURE),
+        ([60.1, 69.8, 80], NULL),
+        (MAP, NULL),
         ([1], UNSURE),
         ([], UNTESTED),
     ],
 )
-def test_difference(la, expected):
-    assert verdict("difference", MAP + made_up("la", la), **PAIR, below=0) is expected
+def test_difference(made_up, la, expected):
+    results = made_up("map", MAP) + made_up("la", la)
+    assert verdict("difference", results, **PAIR, below=0) is expected
 
 
 @pytest.mark.parametrize(
     ("la", "expected"),
-    [([65, 75.1, 85], YES), ([60.1, 69.9, 80], NO), ([50, 75, 85], UNSURE), ([], UNTESTED)],
+    [([65, 75.1, 85], YES), ([60.1, 69.9, 80], NULL), ([50, 75, 85], UNSURE), ([], UNTESTED)],
 )
-def test_moves(la, expected):
-    assert verdict("moves", MAP + made_up("la", la), **PAIR, within=2) is expected
+def test_moves(made_up, la, expected):
+    assert verdict("moves", made_up("map", MAP) + made_up("la", la), **PAIR, within=2) is expected
+
+
+@pytest.mark.parametrize(
+    ("mc", "expected"),
+    [([51, 61, 72], YES), ([58, 68, 77], NO), ([51, 69, 75], UNSURE), ([], UNTESTED)],
+)
+def test_share(made_up, mc, expected):
+    results = made_up("map", MAP) + made_up("la", [50, 60, 70]) + made_up("la/mc", mc)
+    found = finding("share", results, metric="confidence", a="la/mc", b="la", base="map", above=50)
+    assert found.verdict is expected
+    if mc:
+        assert found.evidence[0].interval.estimate == pytest.approx(10 * (70 - np.mean(mc)))
 
 
 @pytest.mark.parametrize(
     ("la", "expected"),
     [([70, 71, 72], YES), ([0, 50, 100], NO), ([61, 70, 79], UNSURE), ([], UNTESTED)],
 )
-def test_spread(la, expected):
-    assert verdict("spread", MAP + made_up("la", la), **PAIR, below=1) is expected
+def test_spread(made_up, la, expected):
+    assert verdict("spread", made_up("map", MAP) + made_up("la", la), **PAIR, below=1) is expected
 
 
+@pytest.mark.parametrize("bound", [{"below": 1.5}, {"factor": 1.5}])  # Figure 5 has 1.02
 @pytest.mark.parametrize(
     ("la", "expected"), [([1, 1.2], YES), ([3, 4], NO), ([1, 3], UNSURE), ([], UNTESTED)]
 )
-def test_cost(la, expected):
+def test_cost(la, expected, bound):
     costs = {"la": {"training": la}, "map": {"training": [1, 1]}}
-    assert verdict("cost", costs=costs, a="la", b="map", metric="training", below=2) is expected
+    assert verdict("cost", costs=costs, a="la", b="map", metric="training", **bound) is expected
 
 
 @pytest.mark.parametrize(
     ("slopes", "expected"),
     [([-0.5, -0.51], YES), ([-1, -1.01], NO), ([-0.3, -0.7], UNSURE), ([], UNTESTED)],
 )
-def test_slope(slopes, expected):
+def test_slope(made_up, slopes, expected):
     notes = [{"convergence": {"passes": [1, 4, 16], "error": [1, 4**s, 16**s]}} for s in slopes]
-    assert (
-        verdict(
-            "slope", made_up("mc_dropout", slopes, notes), a="mc_dropout", above=-0.6, below=-0.4
-        )
-        is expected
-    )
+    results = made_up("mc_dropout", slopes, notes=notes)
+    assert verdict("slope", results, a="mc_dropout", above=-0.6, below=-0.4) is expected
 
 
 @pytest.mark.parametrize(
-    ("rows", "finite", "expected"),
-    [
-        (9, [False, False], YES),
-        (9, [True, True], NO),
-        (9, [True, False], UNSURE),
-        (3, [False], UNTESTED),
-    ],
+    ("rows", "failures", "expected"),
+    [(9, [3, 1], YES), (9, [0, 0], NO), (9, [0, 1], UNSURE), (3, [1, 1], UNTESTED)],
 )
-def test_instability(rows, finite, expected):
-    results = made_up(
-        "cholesky_probe", [0], [{"findings": [{"rows": rows, "ours_finite": finite}]}]
-    )
-    assert verdict("instability", results, a="cholesky_probe", above=5) is expected
+def test_instability_is_judged_on_float32(made_up, rows, failures, expected):
+    sound = {"rows": rows, "posterior_fails": [False] * 10, "ours_finite": [True] * 10}
+    notes = [{"findings": [sound | {"link_failures": [count] * 10}]} for count in failures]
+    results = made_up("cholesky_probe", [0, 0], notes=notes)
+    assert verdict("instability", results, a="cholesky_probe", above=5, priors=[1]) is expected
 
 
 @pytest.mark.parametrize(
     ("released", "expected"),
-    [([1, 1.1, 1], YES), ([9, 9.1, 9], NO), ([1, 14, 1], UNSURE), ([None] * 3, UNTESTED)],
+    [([1, 1.1, 1], YES), ([9, 9.1, 9], NO), ([1, 14, 1], UNSURE), ([], UNTESTED), ([1], UNTESTED)],
 )
-def test_ranking(released, expected):
-    results = made_up("map", [5, 5, 5], ece_as_released=[5] * 3) + made_up(
-        "la", [2, 2.1, 2], ece_as_released=released
-    )
-    assert (
-        verdict("ranking", results, metric="ece", change="released_ece", among=["map", "la"])
-        is expected
-    )
+def test_ranking(made_up, released, expected):
+    def scores(*pairs):
+        return [{"test": {"ece": ece, "ece_as_released": other}} for ece, other in pairs]
+
+    results = made_up("map", scores(*[(5, 5)] * len(released)))
+    results += made_up("la", scores(*zip([2, 2.1, 2], released, strict=False)))
+    check = {"metric": "ece", "change": "released_ece", "among": ["map", "la"]}
+    assert verdict("ranking", results, **check) is expected
 
 
 @pytest.mark.parametrize(
-    ("ours", "reduced", "expected"),
+    ("source", "run", "ours", "overrides", "expected"),
     [
-        ([75, 75.2, 74.8], "", YES),
-        ([70, 70.2, 69.8], "", NO),
-        ([65, 75, 85], "", UNSURE),
-        ([75], "", UNSURE),
-        ([75, 75.2, 74.8], "fewer epochs", UNTESTED),
+        ("blog", "map", [75, 75.2, 74.8], "", YES),
+        ("blog", "map", [70, 70.2, 69.8], "", NO),
+        ("paper", "map", [75, 75.2, 74.8], "", YES),
+        ("paper", "map", [70, 70.2, 69.8], "", UNSURE),  # letters, where the paper has digits
+        ("paper", "map", [70, 70.2, 69.8], "data.ood=emnist_digits,fmnist,kmnist", NO),
+        ("paper", "map", [65, 75, 85], "", UNSURE),
+        ("paper", "csghmc", [69, 69.2, 69.4], "", Verdict.CONSISTENT),
+        ("paper", "csghmc", [49, 69.2, 89], "", UNSURE),
+        ("blog", "map", [10], "", UNSURE),
+        ("blog", "map", [70, 70.2, 69.8], "map.epochs=99", UNTESTED),
+        ("blog", "map", [70, 70.2, 69.8], "data.ood=kmnist", UNTESTED),
     ],
 )
-def test_a_published_number(ours, reduced, expected):
-    results = Results(
-        dataclasses.replace(result, reduced=reduced) for result in made_up("map", ours)
-    )
-    assert (
-        compare(find_published("paper", "mnist", "map", "ood_mean", "confidence"), results).verdict
-        is expected
-    )
+def test_a_published_number(made_up, source, run, ours, overrides, expected):
+    results = made_up(run, ours, overrides=overrides)
+    number = find_published(source, "mnist", run, "ood_mean", "confidence")
+    assert compare(number, results).verdict is expected
+    assert verdict("published", results, source=source, a=run, metric="confidence") is expected
 
 
-def test_one_failed_check_refutes_and_one_untested_check_leaves_it_open():
-    results = MAP + made_up("la", [59, 69.1, 79]) + made_up("vb", [61, 71.1, 81])
+def test_one_failed_check_refutes_and_one_untested_check_leaves_it_open(made_up):
+    results = made_up("map", MAP) + made_up("la", [59, 69.1, 79]) + made_up("swa", [61, 71.1, 81])
     check = {"metric": "confidence", "b": "map", "below": 0}
-    assert verdict("difference", results, a=["la", "vb"], **check) is NO
+    assert verdict("difference", results, a=["la", "swa"], **check) is NO
     assert verdict("difference", results, a=["la", "swag"], **check) is UNSURE
 
 
-def test_intervals_are_scipys():
-    ours, theirs = [0.6, 0.7, 0.8], np.array([0.5, 0.52, 0.61, 0.4, 0.45])
-    assert intervals.of_mean(ours)[1:3] == pytest.approx(
-        stats.ttest_1samp(ours, 0).confidence_interval(0.9)
+def test_a_marginal_failure_among_many_checks_does_not_sink_a_claim(made_up):
+    results = made_up("map", MAP) + made_up("la", [59, 69.1, 79]) + made_up("swa", [62, 73, 85])
+    assert 0.025 < stats.ttest_1samp([2, 3, 5], 0, alternative="greater").pvalue < 0.05
+    check = {"metric": "confidence", "b": "map", "below": 0}
+    assert verdict("difference", results, a="swa", **check) is NO
+    assert verdict("difference", results, a=["swa", "la"], **check) is UNSURE
+    assert intervals.holm([0.04, 0.01, 0.02, 0.5]) == [False, True, False, False]
+    assert intervals.holm([0.04, 0.01, 0.02]) == [True] * 3
+
+
+def test_the_standing_limits_what_is_said_of_others_but_not_of_our_questions(made_up):
+    def results(count=3, overrides=""):
+        both = made_up("map", MAP[:count], overrides=overrides)
+        both += made_up("la", [61, 71.1, 81][:count], overrides=overrides)
+        for result in both:
+            for scores in result.evaluations.values():
+                scores["bootstrap"] = {"confidence": [scores["metrics"]["confidence"]] * 2}
+        return both
+
+    lower, higher = PAIR | {"below": 0}, PAIR | {"above": 0}
+    assert verdict("difference", results(1), **lower) is Verdict.FAILS_ONCE
+    assert verdict("difference", results(1), **higher) is Verdict.HOLDS_ONCE
+    for check in (lower, higher):
+        assert verdict("difference", results(overrides="map.lr=0.01"), **check) is UNTESTED
+        assert verdict("difference", results(), **check, stand_in="not their code") is UNTESTED
+    assert verdict("difference", results(overrides="map.lr=0.01"), name="O0", **lower) is Verdict.NO
+    assert verdict("difference", results(), name="O0", **higher) is Verdict.YES
+
+
+@pytest.mark.parametrize(
+    ("kind", "check", "message"),
+    [
+        ("diference", PAIR | {"below": 0}, "Did you mean 'difference'"),
+        ("difference", PAIR | {"bellow": 0}, "Did you mean 'below'"),
+        ("difference", PAIR, "needs a bound"),
+        ("difference", PAIR | {"above": 1, "below": 0}, "needs a bound"),
+        ("difference", PAIR | {"below": 0, "b": []}, "no empty list"),
+        ("cost", PAIR, "needs a bound"),
+        ("ranking", {"among": ["map"], "change": "released_ece"}, "two or more"),
+        ("remark", {}, "needs a check"),
+    ],
+)
+def test_a_check_that_could_not_fail_is_an_error(kind, check, message):
+    with pytest.raises(InputError, match=message):
+        finding(kind, **check)
+
+
+def test_intervals_and_p_values_are_scipys(made_up):
+    def same(ours, test):
+        assert (ours.low, ours.high) == pytest.approx(test().confidence_interval(0.9))
+        assert ours.p_value(-np.inf, 0) == pytest.approx(test(alternative="greater").pvalue)
+
+    la, vb = np.array([66, 73, 89]), np.array([50, 52, 61, 40, 45])
+    results = made_up("map", MAP) + made_up("la", la) + made_up("vb", vb)
+    paired, unpaired = (
+        intervals.difference(results, "la", run, "confidence", ["kmnist"]).scaled(100)
+        for run in ("map", "vb")
     )
-    welch = intervals.welch(ours, theirs.mean(), stats.sem(theirs), 5)
-    assert welch[1:3] == pytest.approx(
-        stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval(0.9)
+    same(paired, lambda **options: stats.ttest_rel(la, MAP, **options))
+    same(unpaired, lambda **options: stats.ttest_ind(la, vb, equal_var=False, **options))
+    spreads = intervals.ratio_of_spreads([0, 50, 100], MAP)
+    assert spreads.p_value(0, 1) == pytest.approx(stats.f.sf(25, 2, 2))
+    blog = find_published("blog", "cifar10", "map", "ood_mean", "confidence")
+    assert blog.error == pytest.approx(2.2 / 5**0.5)
+
+
+def test_a_pooled_ensemble_is_compared_by_a_paired_bootstrap():
+    results = repro.Study(datasets="cifar10").experiment("table1")
+    found, across = (
+        intervals.difference(results, "de", run, "confidence", ["cifar100"])
+        for run in ("map", "csghmc")
     )
-    assert find_published(
-        "blog", "cifar10", "map", "ood_mean", "confidence"
-    ).error == pytest.approx(2.2 / 5**0.5)
-
-
-def test_a_pooled_ensemble_is_compared_by_a_paired_bootstrap(tiny):
-    study = repro.Study(
-        tiny,
-        [1, 2],
-        overrides={"data.bootstrap": 100, "de.pool": True, "de.members": 2, "map.epochs": 8},
-    )
-    results = study.run("map") + study.run("de")
-    found = intervals.difference(results, "de", "map", "confidence", ["fmnist"])
-    unpaired = np.std(
-        intervals.bootstrap_draws(list(results.select("de")), "confidence", ["fmnist"])
-    )
-    assert found.basis == "bootstrap over rows" and found.low < found.estimate < found.high <= 0
-    assert found.high - found.low < 3.3 * unpaired
-
-
-def test_the_paper_profile_runs_all_that_the_claims_name():
-    requested = {
-        (r.spec.data.name, f"{r.spec.method.name}/{r.variant}".removesuffix("/default"))
-        for r in STUDY.requests()
-    }
-    for claim in claims().values():
-        for check in (
-            c
-            for kind in set(RULES) - {"cost"}
-            for table in claim.get(kind, [])
-            for c in expand(table)
-        ):
-            assert {(check.on, run) for run in (check.a, check.b, *check.among) if run} <= requested
-    expected = {
-        f"{kind}{n}"
-        for kind, count in zip("PBMO", (8, 15, 3, 4), strict=True)
-        for n in range(1, count + 1)
-    }
-    assert expected <= set(claims())
-
-
-def test_new_seeds_re_evaluate_the_ledger(tiny):
-    study = repro.Study(tiny, [1, 2, 3])
-    before = {finding.id: finding for finding in ledger(study)}
-    assert before["P1"].verdict is UNTESTED and "repro study --profile paper" in before["P1"].caveat
-    study.run("map")
-    study.run("la")
-    study.run("swag")  # its parent, SWA, is then on record without OOD scores
-    after = next(finding for finding in ledger(study) if finding.id == "P1")
-    assert after.evidence[0].interval.estimate < 0 and "reduced protocol on MNIST" in after.caveat
-    assert sum(finding.is_table_cell for finding in before.values()) == 28 + 24
-
-
-def test_overrides_that_rule_out_other_chapters_runs_leave_the_ledger_working(tiny):
-    study = repro.Study(tiny, [1, 2, 3], overrides={"swa.snapshots": 200})
-    with pytest.raises(InputError, match="snapshots do not fit"):
-        study.run("swag")
-    study.run("map")
-    study.run("la")
-    assert next(finding for finding in ledger(study) if finding.id == "P1").evidence
+    draws = intervals.bootstrap_draws(list(results.select("de")), "confidence", ["cifar100"])
+    assert found.basis == across.basis == intervals.ROWS_ONLY
+    assert found.low < found.estimate < found.high < found.low + 3.3 * np.std(draws)
+    assert found.verdict(below=0) is YES and across.low > 0 and across.verdict(above=0) is UNSURE

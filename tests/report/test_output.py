@@ -82,15 +82,16 @@ def test_a_comparison_says_when_it_drops_seeds(tiny):
     assert "that both have" not in paired
 
 
-def test_a_headline_names_the_reduced_protocol_and_a_split_verdict():
-    study = repro.Study("published")
-    agreed, split = (repr(report.headline(study, claim)) for claim in ("P1", "P2"))
-    assert agreed.endswith("(P1; reduced protocol on CIFAR-10).")
-    assert split.startswith("Not reproduced") and "reduced protocol on CIFAR-10" in split
-    assert split.endswith("reproduced on MNIST and not reproduced on CIFAR-10.")
+def test_a_headline_gives_each_data_set_its_verdict_and_standing():
+    claim, question = (repr(report.headline(repro.Study(), name)) for name in ("P2", "O1"))
+    assert "On MNIST: reproduced. OOD confidence, LA* − " in claim
+    assert claim.endswith("On CIFAR-10: not tested.")
+    assert question.endswith("On CIFAR-10 (other setting): no.")
 
 
-def test_a_pooled_ensemble_is_compared_with_every_seed():
+def test_a_sentence_says_what_its_interval_leaves_out():
     results = repro.Study("published", datasets="cifar10").experiment("table1")
-    assert "that both have" not in repr(report.compare(results, "de", "map"))
-    assert "on the 2 seeds that both have" in repr(report.compare(results, "csghmc", "map"))
+    pairs = ("de", "map"), ("de", "csghmc"), ("csghmc", "map")
+    same, different, welch = (repr(report.compare(results, *pair)) for pair in pairs)
+    assert "without seed variance)" in same and "decides nothing" in different
+    assert "seed variance" not in welch and "that both have" not in same + welch

@@ -99,10 +99,10 @@ def test_eight_writers_compute_each_run_once(tiny, tmp_path, monkeypatch):
     )
     fit, study = execute._fit, repro.Study(tiny, [1, 2], device="cpu")
 
-    def logged_fit(run):
+    def logged_fit(run, store):
         with (tmp_path / "fits").open("a") as log:
             log.write(run.spec.key + "\n")
-        return fit(run)
+        return fit(run, store)
 
     monkeypatch.setattr(execute, "_fit", logged_fit)
     writers = [fork.Process(target=study.run, args=("swag",)) for _ in range(8)]

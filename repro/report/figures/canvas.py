@@ -6,6 +6,7 @@ import base64
 import dataclasses
 import functools
 import io
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
@@ -15,6 +16,7 @@ import matplotlib.figure
 import seaborn as sns
 from matplotlib.ticker import LogLocator
 
+from repro.report import prose
 from repro.report.export import Blocks, Text, to_html
 from repro.report.prose import NOT_IN_PROFILE, protocol
 from repro.results import Result, Results
@@ -132,7 +134,7 @@ def per_dataset(
         for part in results.by_dataset():
             if figure := styled(draw)(part, *arguments, **options):
                 figure.figure.suptitle(
-                    part.first.spec.data.title + " (reduced protocol)" * bool(part.first.reduced),
+                    textwrap.fill(prose.title(part), 70),
                     fontsize=11,
                     fontfamily=STYLE["font.family"],
                 )

@@ -20,7 +20,7 @@ from repro.report.figures.canvas import (
     plain_log_ticks,
     styled,
 )
-from repro.report.prose import NOT_IN_PROFILE, protocol
+from repro.report.prose import NOT_IN_PROFILE, protocol, title
 from repro.results import Results
 
 BANDS = "Bands are ± one standard error over seeds."
@@ -96,7 +96,7 @@ def drop_against_loss(results: Results) -> Figure | Text:
             if result.spec.method.name == "la_star"
         ]
         losses, drops = np.array(points).T
-        label = part.first.spec.data.title + " (reduced protocol)" * bool(part.first.reduced)
+        label = title(part.select("la_star") or part)
         axes.plot(losses, 100 * drops, marker, color=colour("la_star"), mfc=fill, label=label)
     axes.set(
         xscale="log",

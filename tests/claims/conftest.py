@@ -1,0 +1,34 @@
+"""Records made up for the purpose. Their specs are the paper's, so they have the full protocol."""
+
+import functools
+
+import pytest
+
+import repro
+from repro.results import Result, Results
+from repro.runs.record import Record
+
+
+@functools.cache
+def _request(dataset, run, seed, overrides):
+    study = repro.Study("paper", datasets=dataset, overrides=overrides or None)
+    return study.requests_for(dataset, run, (seed,), [], {})[0]
+
+
+def _made_up(run, scores, dataset="mnist", notes=None, overrides=""):
+    """One result for each seed's scores: {set: {metric: value}}, or a value for all of them."""
+    results = []
+    for seed, by_set in enumerate(scores):
+        spec, variant, _ = _request(dataset, run, seed, overrides)
+        if not isinstance(by_set, dict):
+            metrics = {"confidence": by_set / 100, "ece": by_set / 100}
+            by_set = dict.fromkeys(["test", *spec.data.ood], metrics)
+        evaluations = {name: {"metrics": dict(metrics)} for name, metrics in by_set.items()}
+        record = Record(spec.key, {}, "", {}, 0.0, notes[seed] if notes else {}, {}, {}, {})
+        results.append(Result(spec, variant, record, evaluations, {}, "made up"))
+    return Results(results)
+
+
+@pytest.fixture
+def made_up():
+    return _made_up

@@ -1,0 +1,180 @@
+"""The claims themselves: each can fail, and the published verdicts stay within their evidence."""
+
+import dataclasses
+import math
+import re
+from pathlib import Path
+
+import pytest
+
+import repro
+from repro.claims import reference
+from repro.claims.checks import Records
+from repro.claims.ledger import OURS, checks, claims, judge, ledger
+from repro.claims.verdicts import Verdict
+from repro.cli import main
+from repro.errors import InputError
+from repro.profiles.protocol import Standing
+from repro.results import Results
+
+REFUTED = {Verdict.NOT_REPRODUCED, Verdict.NO, Verdict.NO_EFFECT, Verdict.FAILS_ONCE}
+WOBBLE = (0, 1e-4, -1e-4)
+
+
+@pytest.fixture(scope="module")
+def published():
+    return ledger(repro.Study().published())
+
+
+def outside(check):
+    above, below = check.bounds
+    return below + 5 if math.isfinite(below) else above - 5
+
+
+def records_against(kind, check, made_up):
+    """Records on which this one check is false, with three seeds at the paper's protocol."""
+    paper = repro.Study("paper").data(check.on)
+    sets = [check.eval_set] if check.eval_set != "ood_mean" else list(paper.ood)
+    sets += [name + "_trainnorm" for name in sets]
+    unit = 1 if check.metric == "nll" else 100
+
+    def row(run, value, dataset=check.on, wobble=1, notes=None, after=None):
+        def scores(change):
+            old, new = ((each + change * wobble) / unit for each in (value, after or value))
+            return {
+                name: {check.metric: new if "_trainnorm" in name else old, "ece_as_released": new}
+                | ({check.metric: old} if check.metric == "ece_as_released" else {})
+                for name in [*sets, *repro.Study("paper").data(dataset).ood]
+            }
+
+        found = made_up(run, list(map(scores, WOBBLE)), dataset, notes and [notes] * 3)
+        if found.first.spec.settings.get("pool"):  # one ensemble of the three seeds' networks
+            study = repro.Study("paper", [0, 1, 2])
+            (request,) = study.requests_for(dataset, run, study.seeds, [], {})
+            found = Results([dataclasses.replace(found.first, spec=request.spec)])
+        for result in found:
+            for each in result.evaluations.values():
+                each["bootstrap"] = {name: [v, v + 1e-9] for name, v in each["metrics"].items()}
+        return found
+
+    costs = {}
+    if kind == "cost":
+        ratio = 1000 if check.factor else max(outside(check), 1e-3)
+        costs = {check.a: {check.metric: [ratio] * 2}, check.b: {check.metric: [1] * 2}}
+        rows = []
+    elif kind in ("difference", "moves"):
+        rows = [row(check.a, 50 + (kind != "moves") * outside(check), wobble=-1), row(check.b, 50)]
+    elif kind == "share":
+        rows = [row(check.a, 59, wobble=2), row(check.b, 50), row(check.base, 60)]
+    elif kind == "spread":
+        wide = row(check.a, 50, wobble=1e3 if check.below < math.inf else 1e-3)
+        rows = [wide, row(check.b, 50, check.b_on or check.on)]
+    elif kind == "slope":
+        rows = [row(check.a, 0, notes={"convergence": {"passes": [1, 4], "error": [1, 1]}})]
+    elif kind == "instability":
+        sound = {"rows": 10**6, "posterior_fails": [False] * 10, "link_failures": [0] * 10}
+        rows = [row(check.a, 0, notes={"findings": [sound]})]
+    elif kind == "published":
+        rows = [row(check.a, reference.number_for(check).mean + 20)]
+    else:
+        rows = [row(run, 10 + n, after=90 - n, wobble=n + 1) for n, run in enumerate(check.among)]
+        rows.append(row("swag/last_sample", 1))
+    return Records(
+        {r.first.dataset: r for r in sum(rows, Results()).by_dataset()}, {check.on: costs}
+    )
+
+
+@pytest.mark.parametrize("name", claims())
+def test_each_check_of_a_claim_can_fail(name, made_up):
+    claim, listed = claims()[name], checks(claims()[name])
+    for kind, check in listed[:: -(-len(listed) // 13)]:  # all, but for the grids of Figure 4
+        records = records_against(kind, check, made_up)
+        (found,) = (each for each in judge(name, claim, records) if each.dataset == check.on)
+        index = [c for _, c in listed if c.on == check.on].index(check)
+        assert found.evidence[index].seen in REFUTED, check
+        if check.stand_in:
+            assert found.verdict is Verdict.NOT_TESTED
+        elif not check.case:
+            assert found.verdict in REFUTED, check
+
+
+@pytest.mark.parametrize(
+    ("name", "runs", "expected"),
+    [
+        ("B3", {"vb/blog": 70, "vb": 60, "vb/blog_long_tau_tenth": 80}, Verdict.REPRODUCED),
+        ("B3", {"vb/blog": 70, "vb": 60, "vb/blog_long_tau_tenth": 60}, Verdict.NOT_REPRODUCED),
+        ("B6c", {"swag/blog_script": 60, "swag/blog_script_random": 82.4}, Verdict.REPRODUCED),
+        ("B6c", {"swag/blog_script": 60, "swag/blog_script_random": 60}, Verdict.NOT_REPRODUCED),
+    ],
+)
+def test_a_claim_with_cases_fails_only_if_all_do(made_up, name, runs, expected):
+    results = Results()
+    for run, value in runs.items():
+        metrics = [{"confidence": value / 100 + each, "accuracy": 0.9 + each} for each in WOBBLE]
+        sets = "test", "emnist", "fmnist", "kmnist"
+        results += made_up(run, [dict.fromkeys(sets, each) for each in metrics])
+    assert judge(name, claims()[name], Records({"mnist": results}, {}))[0].verdict is expected
+
+
+def test_the_paper_profile_runs_all_that_the_claims_name():
+    requested = {(r.spec.data.name, r.run) for r in repro.Study("paper").requests()}
+    for kind, check in (pair for claim in claims().values() for pair in checks(claim)):
+        runs = {(check.on, run) for run in (check.a, check.b, check.base, *check.among) if run}
+        assert kind == "cost" or runs <= requested
+    counts = zip("PBMO", (11, 15, 3, 4), strict=True)
+    expected = {f"{kind}{n}" for kind, count in counts for n in range(1, count + 1)}
+    assert expected | {"B6b", "B10b"} <= set(claims())
+
+
+def test_no_published_verdict_goes_beyond_its_evidence(published):
+    assert len({(f.id, f.dataset) for f in published}) == len(published)
+    for finding in published:
+        assert {each.dataset for each in finding.evidence} == {finding.dataset}
+        if finding.source == OURS:
+            assert finding.verdict not in (Verdict.REPRODUCED, Verdict.NOT_REPRODUCED)
+        elif finding.standing is Standing.OTHER:
+            assert finding.verdict is Verdict.NOT_TESTED
+        elif finding.verdict is Verdict.NOT_REPRODUCED:
+            assert finding.standing is Standing.FULL
+    on_mnist = {f.id: f for f in published if f.dataset == "mnist"}
+    for name in ("P1", "P2", "P3", "P4", "P9", "P10", "P11", "B7", "B8"):
+        assert on_mnist[name].standing is Standing.FULL
+
+
+def test_the_readmes_verdicts_are_the_ledgers(published):
+    readme = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+    stated = dict(re.findall(r"^\| ([PBO]\w+): .* \| (.*) \|$", readme, re.MULTILINE))
+    on_mnist = {f.id: f for f in published if f.dataset == "mnist"}
+    assert len(stated) > 5 and stated == {name: on_mnist[name].verdict for name in stated}
+    assert {e.check.a for e in on_mnist["P9"].evidence if e.verdict in REFUTED} == {"swag"}
+    others = {f.verdict for f in published if f.dataset != "mnist" and f.source != OURS}
+    assert (others == {Verdict.NOT_TESTED}) == ("about them is not tested" in readme)
+
+
+def test_the_command_judges_one_data_set_by_itself(capsys):
+    assert main(["claims", "--dataset", "mnist", "--csv"]) == 0
+    out = capsys.readouterr().out
+    assert out.startswith("Id,Claim,Verdict,Caveat,") and "CIFAR-10" not in out
+
+
+def test_stronger_records_of_the_evidence_profile_take_over(made_up, monkeypatch):
+    full = made_up("map", [70, 75, 80], "cifar10") + made_up("la", [71, 76.1, 81], "cifar10")
+    on_record = repro.Study.on_record
+    monkeypatch.setattr(
+        repro.Study, "on_record", lambda s: full if s.profile.name == "evidence" else on_record(s)
+    )
+    verdicts = [finding.verdict for finding in ledger(repro.Study(), "P1")]
+    assert verdicts == [Verdict.REPRODUCED, Verdict.NOT_REPRODUCED]
+
+
+def test_new_seeds_re_evaluate_the_ledger(tiny):
+    study = repro.Study(tiny, [1, 2, 3], overrides={"swa.snapshots": 200})
+    with pytest.raises(InputError, match="snapshots do not fit"):
+        study.run("swag")  # an override that rules out other chapters' runs leaves it working
+    before = ledger(study)
+    assert before[0].standing is None and "repro study --profile paper" in before[0].caveat
+    assert sum(finding.is_table_cell for finding in before) == 28 + 24
+    study.run("map"), study.run("la")
+    after = ledger(study, "P1")[0]
+    assert after.evidence[0].interval.estimate < 0
+    assert (after.standing, after.verdict) == (Standing.OTHER, Verdict.NOT_TESTED)
