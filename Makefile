@@ -35,9 +35,11 @@ wheel: $(INSTALLED)
 	$(BIN)/python -m build --wheel
 
 $(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed, and $(PYTHON) is %d.%d. Try: make PYTHON=python3.11" % sys.version_info[:2])'
 	$(PYTHON) -m venv .venv
 ifdef TORCH_INDEX
-	$(BIN)/pip install -q --no-compile -c constraints.txt --index-url $(TORCH_INDEX) torch torchvision
+# Their dependencies come from PyPI below: torch's index may lag our pins.
+	$(BIN)/pip install -q --no-compile --no-deps -c constraints.txt --index-url $(TORCH_INDEX) torch torchvision
 endif
 	$(BIN)/pip install -q --no-compile -c constraints.txt -e ".[test]"
 	touch $@

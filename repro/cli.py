@@ -1,6 +1,7 @@
 """The `repro` command: its arguments, and how errors reach the user."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -72,7 +73,8 @@ def build_parser() -> argparse.ArgumentParser:
         add("experiments", nargs="*", help="the profile's experiments; all by default")
         return add
 
-    experiments_command("plan", "list what a profile still has to compute, with a time estimate")
+    add = command("plan", "list what a profile still has to compute, with a time estimate")
+    add("experiments", nargs="*", help="experiments, or notebooks like laplace; all by default")
     add = experiments_command("study", "compute all that `plan` lists, in the order of priority")
     add("--budget", metavar="TIME", help="like 25m: start only what is expected to finish by then")
     add = experiments_command("publish", "copy a profile's records into the package")
@@ -129,6 +131,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it would be cp1252
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     parser = build_parser()
     options, unrecognised = parser.parse_known_args(arguments)
     if unrecognised:
@@ -148,5 +153,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ReproError, OSError, MemoryError) as error:
-        print(f"repro: {error or 'Out of memory. Use fewer workers.'}", file=sys.stderr)
+        print(f"repro: {str(error) or 'Out of memory. Use fewer workers.'}", file=sys.stderr)
         return 1

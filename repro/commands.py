@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from argparse import Namespace
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from repro.data.load import read_source, whereabouts
 from repro.data.own import own_images
-from repro.errors import InputError
+from repro.data.pretrained import fetch_model
+from repro.errors import DataError, InputError
 from repro.files import PUBLISHED
 from repro.progress import counted, duration, warn
 from repro.runs.runner import describe
@@ -61,9 +64,23 @@ def _is_path(name: str) -> bool:
     return len(Path(name).parts) > 1 or name.startswith(".") or name.endswith(("/", ".npz"))
 
 
+def _experiments(study: Study, names: list[str]) -> list[str]:
+    """A name is an experiment's if there is one, and otherwise a notebook's."""
+    found = []
+    for name in names:
+        asked = None
+        if name not in study.experiment_names():
+            from repro.book.sources import experiments_in
+
+            asked = experiments_in(name)
+        found += [name] if asked is None else asked
+    return found
+
+
 def plan(options: Namespace) -> None:
     study = _study(options)
-    tasks = study.plan(study.by_priority(*options.experiments))
+    names = _experiments(study, options.experiments)
+    tasks = study.plan(study.by_priority(*names)) if names or not options.experiments else []
     if not tasks:
         print(f"Nothing left to compute for the profile {study.profile.name}.")
         return
@@ -145,11 +162,23 @@ def data(options: Namespace) -> None:
         for request in study.requests()
         for part in (request.spec.data.train, *request.eval_sets)
     }
+    failures = []
+
+    def attempt(fetch: Callable[[], object]) -> None:
+        try:
+            fetch()
+        except DataError as error:
+            failures.append(str(error))
+
     for source, optional in needed.items():
         if options.download and (whereabouts(source) or not optional):
-            read_source(source)
+            attempt(functools.partial(read_source, source))
         absent = f"{'optional, not available' if optional else 'missing'}; from {source.origin}"
         print(f"{source.name:<27}{source.rows:>8,} rows  {whereabouts(source) or absent}")
+    if options.download and any(study.data(name).is_text for name in study.datasets):
+        attempt(fetch_model)
+    if failures:
+        raise DataError("\n\n".join([f"{counted(len(failures), 'download')} failed.", *failures]))
 
 
 def claims(options: Namespace) -> None:

@@ -16,6 +16,10 @@ class DataError(ReproError):
     """A data set is missing, damaged or not the one it is named after."""
 
 
+class DownloadError(DataError):
+    """No host gave a whole copy of a data set."""
+
+
 class StoreError(ReproError):
     """A record cannot be read or written."""
 

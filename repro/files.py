@@ -2,10 +2,11 @@
 
 import contextlib
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
+
+import platformdirs
 
 from repro.errors import InputError, StoreError
 
@@ -15,11 +16,9 @@ PUBLISHED = PACKAGE / "published"
 
 def cache_folder() -> Path:
     """The user's cache folder for this package, by the platform's convention."""
-    if chosen := os.environ.get("XDG_CACHE_HOME"):
+    if chosen := os.environ.get("XDG_CACHE_HOME"):  # on Windows too
         return Path(chosen) / "repro"
-    if sys.platform == "darwin":
-        return Path.home() / "Library" / "Caches" / "repro"
-    return Path(os.environ.get("LOCALAPPDATA") or Path.home() / ".cache") / "repro"
+    return platformdirs.user_cache_path("repro", appauthor=False, opinion=False)
 
 
 def folder_from_environment(variable: str, default: str) -> Path:

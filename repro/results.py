@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from repro.data.catalog import DATASETS, EVAL_SET_NAMES, DataSpec, EvalSet
+from repro.data.load import whereabouts
 from repro.data.own import require_distinct_names
 from repro.errors import InputError, unknown
 from repro.lazy import pd
@@ -85,9 +86,17 @@ class Result:
 
     @property
     def is_scored(self) -> bool:
-        """A run computed only as a parent has no OOD scores, and would narrow the others' mean."""
+        """A run computed only as a parent has no OOD scores, and would narrow the others' mean.
+
+        One that had to do without a set counts for as long as that set is not on this machine.
+        """
         data = self.spec.data
-        return all(n in self.scores or data.is_optional(data.eval_set(n)) for n in data.ood)
+        lacking = [data.eval_set(name) for name in data.ood if name not in self.scores]
+        has_some = len(lacking) < len(data.ood)
+        return all(
+            data.is_optional(part) or (has_some and not whereabouts(part.source))
+            for part in lacking
+        )
 
 
 class Results:

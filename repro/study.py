@@ -117,14 +117,17 @@ class Study:
 
     def requests(self, *names: str, dataset: str | None = None) -> list[Request]:
         """What the experiments (all, if none is named) ask for, one seed after another."""
-        tables = [self.profile.tables, load_profile("paper").tables]
-        known = {n for t in tables for d in DATASETS for n in t.get(d, {}).get("experiments", {})}
-        for name in set(names) - known:
-            raise unknown("experiment", name, known)
+        for name in set(names) - self.experiment_names():
+            raise unknown("experiment", name, self.experiment_names())
         ranked: list[tuple[int, Request]] = []
         for run in self._listed_runs(names, dataset):
             ranked += enumerate(self.requests_for(*run, {}))
         return [request for _, request in sorted(ranked, key=lambda pair: pair[0])]
+
+    def experiment_names(self) -> set[str]:
+        """Its own, and those of the built-in profiles, which a notebook may ask any study for."""
+        tables = [self.profile.tables, *(load_profile(name).tables for name in ("paper", "quick"))]
+        return {n for t in tables for d in DATASETS for n in t.get(d, {}).get("experiments", {})}
 
     def on_record(self) -> Results:
         """Every run of the profile that is on record. Nothing is computed."""
@@ -169,7 +172,8 @@ class Study:
             store = Store(self.store.root, self.store.published, Path(scratch))
             tasks = self.plan(requests, store)
             left = carry_out(tasks, store, self.resources, deadline)
-            self._computed |= {task.spec.key for task in tasks if task.fits and task not in left}
+            self._computed |= {task.spec.key for task in tasks if task.fits}
+            self._computed -= {task.spec.key for task in left if task.fits}
             return self.recorded(requests, store), left
 
     def recorded(self, requests: list[Request], store: Store | None = None) -> Results:

@@ -55,6 +55,7 @@ def no_downloads(request, monkeypatch):
     if "server" not in request.fixturenames:
         monkeypatch.setattr(download, "_from_torchvision", refuse)
         monkeypatch.setattr(download, "_from_wilds", refuse)
+        monkeypatch.setattr(download, "_from_mirror", refuse)
 
 
 @pytest.fixture

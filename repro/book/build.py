@@ -12,14 +12,12 @@ from typing import Any
 import yaml
 from filelock import FileLock
 
-from repro.book.notebook import execute_notebook, kernel_environment
-from repro.book.sources import copy_parts, pages, read_notebook, read_yaml
+from repro.book.executed import Notebooks
+from repro.book.sources import files_in, pages, read_notebook, read_yaml
 from repro.errors import InputError, RunError
+from repro.files import write_atomically
 from repro.progress import warn
 from repro.study import DEFAULT_PROFILE, Study
-
-# Verdicts read the records alone, and other chapters' verdicts need the runs of Table 1.
-RUN_FIRST, RUN_LAST = ("quickstart", "table1"), ("performance", "overview")
 
 
 def build_book(folder: Path, parameters: dict[str, Any], repository: str | None = None) -> Path:
@@ -29,7 +27,6 @@ def build_book(folder: Path, parameters: dict[str, Any], repository: str | None 
     config = _staged_config(read_yaml(folder / "_config.yml"), repository)
     Study(**parameters).requests()  # a bad parameter fails here, before any notebook runs
     notebooks = [page for page in listed if page.suffix == ".ipynb"]
-    notebooks.sort(key=lambda page: (page.stem in RUN_LAST) - (page.stem in RUN_FIRST))
     for page in notebooks:
         _check_parameters_cell(folder / page)
     given = {name: value for name, value in parameters.items() if value is not None}
@@ -38,27 +35,44 @@ def build_book(folder: Path, parameters: dict[str, Any], repository: str | None 
         parameters["profile"] = str(Path(parameters["profile"]).expanduser().absolute())
 
     build = folder / "_build"
-    staging, html, previous = build / "staging", build / "html", build / "previous"
+    staging, html = build / "staging", build / "html"
+    following, previous = build / "following", build / "previous"
     build.mkdir(exist_ok=True)
     with FileLock(build / "lock"):
-        shutil.rmtree(staging, ignore_errors=True)
-        assets = {"book"} if (folder / "book").is_dir() else set()
-        copy_parts(
-            folder, sorted({"_toc.yml", *assets, *(page.parts[0] for page in listed)}), staging
-        )
-        (staging / "_config.yml").write_text(yaml.safe_dump(config), encoding="utf-8")
-        environment = kernel_environment()
-        for number, page in enumerate(notebooks, 1):
-            warn(f"Notebook {number} of {len(notebooks)}: {page}")
-            execute_notebook(folder / page, staging / page, parameters, environment)
+        _stage(folder, listed, config, staging)
+        Notebooks(folder, staging, build / "executed", parameters).execute(notebooks)
         warn("Compiling the book.")
         _compile(staging)
-        shutil.rmtree(previous, ignore_errors=True)
+        for leftover in (following, previous):
+            shutil.rmtree(leftover, ignore_errors=True)
+        shutil.copytree(staging / "_build" / "html", following)
         if html.exists():
             html.replace(previous)
-        (staging / "_build" / "html").replace(html)
+        following.replace(html)
         shutil.rmtree(previous, ignore_errors=True)
     return html
+
+
+def _stage(folder: Path, listed: list[Path], config: dict[str, Any], staging: Path) -> None:
+    """Write only what differs, so that Sphinx reads only that again."""
+    assets = {"book"} if (folder / "book").is_dir() else set()
+    names = sorted({"_toc.yml", *assets, *(page.parts[0] for page in listed)})
+    wanted = {path.relative_to(folder): path.read_bytes() for path in files_in(folder, names)}
+    wanted[Path("_config.yml")] = yaml.safe_dump(config).encode()
+    staged = [child.name for child in staging.glob("*")]
+    gone = {path.relative_to(staging) for path in files_in(staging, staged)} - wanted.keys()
+    changed = {
+        path
+        for path, content in wanted.items()
+        if not (path.suffix == ".ipynb" and path in listed)
+        and not ((staging / path).is_file() and (staging / path).read_bytes() == content)
+    }
+    for path in gone:
+        (staging / path).unlink()
+    for path in changed:
+        write_atomically(staging / path, wanted[path])
+    if gone or changed - set(listed):  # any page may depend on these
+        shutil.rmtree(staging / "_build", ignore_errors=True)
 
 
 def _staged_config(config: dict[str, Any], repository: str | None) -> dict[str, Any]:
@@ -86,9 +100,16 @@ def _check_parameters_cell(path: Path) -> None:
 def _compile(staging: Path) -> None:
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
     options = ["--warningiserror", "--nitpick", "--keep-going", "--quiet"]
+    # Sphinx does not repeat the warnings of a page that it has read, so a failure starts it afresh.
+    whole = staging / "_build" / "whole"
+    if not whole.exists():
+        shutil.rmtree(whole.parent, ignore_errors=True)
+    whole.unlink(missing_ok=True)
     done = subprocess.run([*command, str(staging), *options], capture_output=True)
-    if done.returncode:
-        log = staging / "jupyter-book.log"
+    if not done.returncode:
+        whole.touch()
+    else:
+        log = staging.with_name("jupyter-book.log")
         log.write_bytes(done.stdout + done.stderr)
         lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
         problems = [line for line in lines if re.search("WARNING|ERROR|Error", line)]

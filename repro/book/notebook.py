@@ -1,17 +1,17 @@
-"""Execute one notebook through papermill, with errors that name the cell."""
+"""Execute a notebook through papermill, with errors that name the cell."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
-import signal
 import sys
-import threading
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
+import psutil
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
@@ -39,56 +39,64 @@ def _own_cell_number(executed: Path, count: int) -> int:
     return count - sum(0 < (cell.execution_count or 0) < count for cell in injected)
 
 
-def execute_notebook(
-    source: Path, target: Path, parameters: dict[str, Any], environment: dict[str, str]
-) -> None:
-    """Cells have no time limit, and their progress shows on standard error."""
-    interrupted = threading.Event()
+class Kernels:
+    """Executes notebooks, from any number of threads, until it is stopped."""
 
-    class Kernel(AsyncKernelManager):
-        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-            await super().start_kernel(**options | {"env": environment, "cwd": str(source.parent)})
+    def __init__(self, parameters: dict[str, Any], environment: dict[str, str]) -> None:
+        self.parameters, self.environment = parameters, environment
+        self._processes: list[Any] = []
+        self._is_stopped = False
 
-    def stop_on_interrupt(**_: Any) -> None:
-        # nbclient's own handler kills the kernel, and reports that as the kernel's fault.
-        handler = signal.getsignal(signal.SIGINT)
+    def stop(self) -> None:
+        """A kernel has a session of its own, so Ctrl-C reaches neither it nor its workers."""
+        self._is_stopped = True
+        for process in self._processes:
+            with contextlib.suppress(psutil.Error):
+                for each in (*process.children(recursive=True), process):
+                    each.kill()
 
-        def remember(number: int, frame: Any) -> None:
-            interrupted.set()
-            if callable(handler):
-                handler(number, frame)
+    def execute(self, source: Path, target: Path, reads: Path) -> None:
+        """Cells have no time limit, and their progress shows on standard error."""
+        if self._is_stopped:
+            return
+        kernels, options = self, {"env": self.environment, "cwd": str(source.parent)}
 
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, remember)
+        class Kernel(AsyncKernelManager):
+            async def start_kernel(self, **given: Any) -> None:  # type: ignore[override]
+                await super().start_kernel(**given | options)
+                kernels._processes.append(psutil.Process(self.provisioner.pid))  # type: ignore[union-attr]
+                if kernels._is_stopped:
+                    kernels.stop()
 
-    try:
-        papermill.execute_notebook(
-            str(source),
-            str(target),
-            parameters,
-            kernel_name="python3",
-            progress_bar=False,
-            request_save_on_cell_execute=False,
-            stderr_file=sys.stderr,
-            kernel_manager_class=Kernel,
-            on_notebook_start=stop_on_interrupt,
-            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
-        )
-    except Exception as error:
-        if interrupted.is_set():
-            raise KeyboardInterrupt from None
-        if isinstance(error, papermill.PapermillExecutionError):
+        note_reads = f"__import__('repro.book.reads').book.reads.note_reads({str(reads)!r})"
+        try:
+            papermill.execute_notebook(
+                str(source),
+                str(target),
+                self.parameters,
+                kernel_name="python3",
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                stderr_file=sys.stderr,
+                kernel_manager_class=Kernel,
+                extra_arguments=[
+                    "--IPKernelApp.log_level=CRITICAL",
+                    "--HistoryManager.enabled=False",
+                    f"--IPKernelApp.code_to_run={note_reads}",
+                ],
+            )
+        except papermill.PapermillExecutionError as error:
             traceback = re.sub(r"\x1b\[[0-9;]*m", "", "\n".join(error.traceback))
             cause = f"in code cell {_own_cell_number(target, error.exec_count)}:\n{traceback}"
-        elif isinstance(error, DeadKernelError):
-            cause = "when its kernel died, perhaps for lack of memory."
-        else:
-            raise
-        raise RunError(f"{source.name} failed {cause}\nThe previous book is unchanged.") from error
-    if interrupted.is_set():
-        raise KeyboardInterrupt
-    notebook = nbformat.read(target, as_version=4)
-    for cell in notebook.cells:  # each page states its study in words instead
-        if _is_injected(cell):
-            cell.metadata.tags.append("remove-cell")
-    nbformat.write(notebook, target)
+            raise _failure(source, cause) from error
+        except DeadKernelError as error:
+            raise _failure(source, "when its kernel died, perhaps for lack of memory.") from error
+        notebook = nbformat.read(target, as_version=4)
+        for cell in notebook.cells:  # each page states its study in words instead
+            if _is_injected(cell):
+                cell.metadata.tags.append("remove-cell")
+        nbformat.write(notebook, target)
+
+
+def _failure(source: Path, cause: str) -> RunError:
+    return RunError(f"{source.name} failed {cause}\nThe previous book is unchanged.")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -64,16 +65,22 @@ def pages(folder: Path) -> list[Path]:
     return found
 
 
-def copy_parts(source: Path, names: list[str], target: Path) -> None:
-    """Contents only, so that copies of a read-only install can be edited."""
-    for path in (source / name for name in names):
-        if any(path.match(pattern) for pattern in _LEFT_OUT):
-            continue
-        target.mkdir(parents=True, exist_ok=True)
-        if path.is_dir():
-            copy_parts(path, [child.name for child in path.iterdir()], target / path.name)
-        else:
-            shutil.copyfile(path, target / path.name)
+def files_in(folder: Path, names: Iterable[str]) -> Iterator[Path]:
+    """The named files, and all below the named folders, that belong to a book."""
+    for path in (folder / name for name in names):
+        if not any(path.match(pattern) for pattern in _LEFT_OUT):
+            yield from files_in(path, (p.name for p in path.iterdir())) if path.is_dir() else [path]
+
+
+def experiments_in(name: str) -> list[str] | None:
+    """The experiments that a notebook asks for; None if there is no notebook of that name."""
+    file = name if name.endswith(".ipynb") else f"{name}.ipynb"
+    places = Path(file), Path("notebooks", file), template() / "notebooks" / file
+    if (path := next(filter(Path.is_file, places), None)) is None:
+        return None
+    code = "\n".join(c.source for c in read_notebook(path).cells if c.cell_type == "code")
+    calls = re.findall(r"\.experiment\(([^)=]*)", code)
+    return list(dict.fromkeys(re.findall(r"""["'](\w+)["']""", " ".join(calls))))
 
 
 def _require_empty(folder: Path) -> None:
@@ -85,7 +92,10 @@ def _require_empty(folder: Path) -> None:
 
 def copy_sources(folder: Path) -> None:
     _require_empty(folder)
-    copy_parts(template(), list(PARTS), folder)
+    for path in files_in(template(), PARTS):
+        copy = folder / path.relative_to(template())
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)  # contents only, so that a read-only install's can be edited
 
 
 def write_handout(folder: Path) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 from repro.data.catalog import FIVE_IDENTITIES, IDENTITIES, EvalSet
 from repro.data.download import WILDS_FILE, WILDS_FOLDER, wilds_class
 from repro.data.locate import obtain
+from repro.data.mirrors import COMMENTS_FOLDER, read_comment_lines
 from repro.data.pretrained import PADDING, from_hub
 from repro.data.sources import Source
 from repro.errors import DataError
@@ -80,12 +81,17 @@ def _read_subset(path: Path) -> pd.DataFrame:
     return frame[["text_id", "comment_text", "toxic", *FIVE_IDENTITIES]]
 
 
+def _read_lines(folder: Path) -> pd.DataFrame:
+    table = read_comment_lines(folder)
+    return five_groups(table.assign(text_id=table["comment_text"].map(text_id)))
+
+
 def layouts(source: Source) -> list[tuple[str, Callable[[Path], pd.DataFrame]]]:
     official = (WILDS_FILE, f"{WILDS_FOLDER}/{WILDS_FILE}")
     if source.name == "civilcomments":
         return [(place, read_official) for place in official]
     derived = [(place, lambda path: five_groups(read_official(path))) for place in official]
-    return [(f"{source.name}.csv.gz", _read_subset), *derived]
+    return [(f"{source.name}.csv.gz", _read_subset), *derived, (COMMENTS_FOLDER, _read_lines)]
 
 
 def _read_checked(source: Source, reader: Callable[[Path], pd.DataFrame], path: Path) -> Any:

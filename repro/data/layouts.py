@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from repro.data.mirrors import KMNIST_FILE
 from repro.data.sources import Source
 from repro.errors import DataError
 from repro.lazy import np
@@ -42,14 +43,21 @@ def read_npz(path: Path) -> Images:
         return images, arrays["labels"] if "labels" in arrays else np.zeros(len(images), np.int64)
 
 
-def _read_idx(images: Path) -> Images:
+def _read_idx(labelled: bool, images: Path) -> Images:
     def payload(path: Path, header: int) -> np.ndarray:
         content = path.read_bytes()
         content = gzip.decompress(content) if path.suffix == ".gz" else content
         return np.frombuffer(content, np.uint8, offset=header)
 
     labels = images.with_name(images.name.replace("images-idx3", "labels-idx1"))
-    return payload(images, 16).reshape(-1, 28, 28), payload(labels, 8)
+    pixels = payload(images, 16).reshape(-1, 28, 28)
+    return pixels, payload(labels, 8) if labelled else np.zeros(len(pixels), np.int64)
+
+
+def _read_lone_array(path: Path) -> Images:
+    with np.load(path, allow_pickle=False) as arrays:
+        images = arrays["arr_0"]
+    return images, np.zeros(len(images), np.int64)
 
 
 def _read_cifar_pickles(kind: str, train: bool, folder: Path) -> Images:
@@ -82,8 +90,14 @@ def _read_lsun(folder: Path) -> Images:
         import lmdb
     except ImportError:
         raise DataError(f"Reading {folder} needs the lmdb package: pip install lmdb") from None
-    with lmdb.open(str(folder), readonly=True, lock=False) as database, database.begin() as rows:
-        pictures = [Image.open(io.BytesIO(picture)).convert("RGB") for _, picture in rows.cursor()]
+    try:
+        with (
+            lmdb.open(str(folder), readonly=True, lock=False) as database,
+            database.begin() as rows,
+        ):
+            pictures = [Image.open(io.BytesIO(value)).convert("RGB") for _, value in rows.cursor()]
+    except lmdb.Error as error:
+        raise ValueError(f"it is not an LMDB database ({error})") from error
     images = np.array([picture.resize((32, 32), Image.Resampling.BILINEAR) for picture in pictures])
     return images, np.zeros(len(images), np.int64)
 
@@ -93,8 +107,10 @@ def layouts(source: Source) -> Iterator[tuple[str, Reader]]:
     name = source.name
     yield f"{name}.npz", read_npz
     if name in _IDX_STEMS:
-        yield f"{_IDX_STEMS[name]}-images-idx3-ubyte", _read_idx
-        yield f"{_IDX_STEMS[name]}-images-idx3-ubyte.gz", _read_idx
+        yield f"{_IDX_STEMS[name]}-images-idx3-ubyte", partial(_read_idx, source.labelled)
+        yield f"{_IDX_STEMS[name]}-images-idx3-ubyte.gz", partial(_read_idx, source.labelled)
+        if name == "kmnist_test":
+            yield f"KMNIST/{KMNIST_FILE}", _read_lone_array
     elif name in ("cifar10_train", "cifar10_test"):
         train = name == "cifar10_train"
         yield "cifar-10-batches-py", partial(_read_cifar_pickles, "CIFAR10", train)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from repro.data.download import can_download, download
+from repro.data.download import download, hosts
 from repro.data.layouts import DAMAGE
 from repro.data.sources import Source
-from repro.errors import DataError
+from repro.errors import DataError, DownloadError
 from repro.files import PACKAGE, cache_folder, folder_from_environment
 
 T = TypeVar("T")
@@ -42,22 +42,29 @@ def obtain(source: Source, places: list[tuple[str, Callable[[Path], T]]]) -> T:
         f"Fetch it from {source.origin} and put it in {user_folder()} (or the folder that "
         f"REPRO_DATA names) as {' or '.join(place for place, _ in places)}."
     )
-    for attempt in ("as found", "downloaded"):
-        damaged = None
+    failures: list[str] = []
+    for fetch in (None, *hosts(source)):
+        try:
+            if fetch:
+                download(source, fetch, download_folder())
+        except (*DAMAGE, shutil.Error) as error:
+            failures.append(str(error))
+            continue
         for path, reader in existing(source, places):
             try:
                 return reader(path)
             except DAMAGE as error:
                 damaged = f"{path} is not a whole copy of {source.name}: {error}."
-                ours = path.is_relative_to(download_folder()) and path.name != places[0][0]
-                if not ours or attempt == "downloaded":
+                by_hand = download_folder() / places[0][0]
+                if not (
+                    path.is_relative_to(download_folder()) and path != by_hand and hosts(source)
+                ):
                     raise DataError(f"{damaged} {advice}") from error
-                print(f"{damaged} Fetching it again.", file=sys.stderr)
-                break
-        if attempt == "downloaded" or not can_download(source):
-            break
-        try:
-            download(source, download_folder())
-        except (*DAMAGE, shutil.Error) as error:
-            raise DataError(f"Cannot download {source.name}: {error}\n{advice}") from error
+                if fetch:
+                    failures.append(damaged)
+                else:
+                    print(f"{damaged} Fetching it again.", file=sys.stderr)
+    if failures:
+        causes = "\n".join(dict.fromkeys(failures))
+        raise DownloadError(f"Cannot download {source.name}: {causes}\n{advice}")
     raise DataError(f"{source.name} is missing. {advice}")

@@ -13,6 +13,14 @@ def model_location() -> str:
     return os.environ.get("REPRO_DISTILBERT") or CHECKPOINT
 
 
+def fetch_model() -> None:
+    """Bring the files into transformers' cache, and check that they load."""
+    from transformers import AutoModel, AutoTokenizer
+
+    for kind in (AutoTokenizer, AutoModel):
+        from_hub(kind)
+
+
 def from_hub(kind: Any, **options: Any) -> Any:
     """`kind.from_pretrained`, quietly, with an error that says what to fetch."""
     from transformers.utils import logging

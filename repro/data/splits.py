@@ -55,7 +55,8 @@ class Split:
         if augment and self.augments:
             pixels = flip_and_crop(pixels)
         scaled = pixels.float().mul_(self._scale)
-        return (scaled.add_(self._shift) if self._is_centred else scaled).permute(0, 3, 1, 2)
+        images = (scaled.add_(self._shift) if self._is_centred else scaled).permute(0, 3, 1, 2)
+        return images.contiguous() if self.device.type == "mps" else images  # see `layout_for`
 
     def has_inputs_of(self, other: Split) -> bool:
         return self.augments == other.augments and self.values.equal(other.values)

@@ -31,6 +31,7 @@ _MODULES = {
     ),
     "explorer": ("explore_results", "explore_prior"),
     "priorities": ("priority_table",),
+    "behind": ("record_list",),
     "julia": ("julia_check",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import statistics
+from collections.abc import Iterable
 
 from repro.claims.intervals import difference, standard_error
+from repro.report.behind import records_of
 from repro.report.export import Estimate, Table, Text, number
 from repro.report.prose import NOT_IN_PROFILE, protocol
 from repro.results import OOD_MEAN, Result, Results
@@ -31,21 +33,26 @@ def group_table(results: Results) -> Table:
         return NO_RUNS
     runs = [[_group_accuracies(result) for result in run] for run in results.by_run()]
 
-    def over_seeds(values: list[float]) -> Estimate | str:
-        return Estimate(statistics.fmean(values), standard_error(values)) if values else "empty"
+    records = [records_of(run) for run in results.by_run()]
+
+    def over_seeds(by_run: Iterable[list[float]]) -> list[Estimate | str]:
+        return [
+            Estimate(statistics.fmean(values), standard_error(values), 1, own)
+            if values
+            else "empty"
+            for values, own in zip(by_run, records, strict=True)
+        ]
 
     rows: list[list[object]] = [
         [
             *group,
             size,
-            *(over_seeds([v for s in run if (v := s[group][1]) is not None]) for run in runs),
+            *over_seeds([v for s in run if (v := s[group][1]) is not None] for run in runs),
         ]
         for group, (size, _) in runs[0][0].items()
     ]
     present = [[[v for _, v in seed.values() if v is not None] for seed in run] for run in runs]
-    rows.append(
-        ["worst group", "", "", *(over_seeds([min(s) for s in run if s]) for run in present)]
-    )
+    rows.append(["worst group", "", "", *over_seeds([min(s) for s in run if s] for run in present)])
     columns = ["Identity", "Label", "Rows", *(run.first.label for run in results.by_run())]
     return Table(columns, rows, f"Accuracy (%), mean ± standard error. {protocol(results)}")
 

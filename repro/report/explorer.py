@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import json
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import altair as alt
@@ -16,12 +18,31 @@ from repro.report.figures.calibration import confidence_shares, reliability_poin
 from repro.report.figures.canvas import colour
 from repro.report.figures.illustrations import STRUCTURE_NAMES
 from repro.report.prose import protocol
-from repro.results import Results
-from repro.vocabulary import set_name
+from repro.report.tables import estimate
+from repro.results import OOD_MEAN, Results
+from repro.vocabulary import metric_name, set_name
 
 SIDE = 250  # fits a phone
 CELLS = 31
 REACH = 6.0
+NOTHING = "nothing"
+
+# After Back, a browser would restore the menus and not the chart, so we restore both ourselves.
+_EMBED = """async (id, name, spec) => {
+  const {view} = await vegaEmbed("#" + id, spec, {actions: false, renderer: "svg"});
+  const chart = document.getElementById(id);
+  for (const control of chart.querySelectorAll("select, input")) {
+    control.autocomplete = "off";
+    const saved = history.state?.[name + control.name];
+    if (saved !== undefined) view.signal(control.name, saved);
+    view.addSignalListener(control.name, (signal, value) =>
+      history.replaceState({...history.state, [name + signal]: value}, ""));
+  }
+  await view.runAsync();
+  // A tap moves no pointer, so it would show no tooltip.
+  chart.addEventListener("click", tap => tap.target.dispatchEvent(new PointerEvent(
+    "pointermove", {bubbles: true, clientX: tap.clientX, clientY: tap.clientY})));
+}"""
 
 
 @dataclasses.dataclass(repr=False)
@@ -45,7 +66,7 @@ class Explorer:
             f'<div id="{element}"></div>'
             f'<figcaption class="repro-caption">{to_html(self.caption)}</figcaption></figure>'
             f"<script>(function () {{{vl_convert.javascript_bundle(None)}\n}})();"  # type: ignore[arg-type]
-            f'vegaEmbed("#{element}", {spec}, {{actions: false, renderer: "svg"}});</script>'
+            f'({_EMBED})("{element}", "repro-{self.name}", {spec});</script>'
         )
 
 
@@ -56,54 +77,78 @@ def _choice(name: str, label: str, options: list[str]) -> Any:
 
 
 def explore_results(results: Results) -> Explorer:
-    """Pick a method and an OOD set; see confidence histograms and the reliability diagram."""
-    bars, points = [], []
-    for part in results.by_dataset():
-        data = part.first.spec.data
-        for run in part.by_run() if not data.is_text else []:
-            reliability = reliability_points(run, "test")
-            for name in part.ood_sets(data.name):
-                row = {"method": run.first.label, "pair": f"{data.title} against {set_name(name)}"}
-                row["colour"] = colour(run.first.spec.method.name)
-                shares = {
-                    k: confidence_shares(run, [s]).round(2).tolist()
-                    for k, s in (("test", "test"), ("ood", name))
-                }
-                bars.append({**row, **shares, "bin": list(range(len(shares["test"])))})
-                points.append({**row, **{k: v.round(2).tolist() for k, v in reliability.items()}})
-
+    """Pick two methods and an OOD set; see their numbers, histograms and reliability together."""
+    rows = [row for part in results.by_dataset() for row in _explored(part)]
+    methods, pairs = ([*dict.fromkeys(row[key] for row in rows)] for key in ("method", "pair"))
     choices = [
-        _choice(key, label, list(dict.fromkeys(str(row[key]) for row in bars)) or ["none"])
-        for key, label in (("method", "Method "), ("pair", "OOD set "))
+        _choice("method", "Method ", methods or [NOTHING]),
+        _choice("other", "against (dashed) ", [NOTHING, *methods]),
+        _choice("pair", "OOD set ", pairs or [NOTHING]),
     ]
-    chosen = "datum.method == method && datum.pair == pair"
-    own_colour = alt.Color("colour:N", scale=None)
-    per_cent = alt.Scale(domain=[0, 100])
-    histogram = (
-        alt.Chart(alt.Data(values=bars), title="Confidence: OOD filled, test outlined")
-        .transform_filter(chosen)
-        .transform_flatten(["bin", "test", "ood"])
-        .transform_calculate(low="5 * datum.bin", high="5 * datum.bin + 5", zero="0")
-        .encode(x=alt.X("low:Q", title="confidence (%)", scale=per_cent), x2="high:Q", y2="zero:Q")
+    chosen = (
+        alt.Chart(alt.Data(values=rows))
+        .transform_filter("(datum.method == method || datum.method == other) && datum.pair == pair")
+        .transform_calculate(place="datum.method == method ? 0 : 1")
     )
-    share = {"title": "share of rows (%)", "scale": per_cent}
-    histograms = histogram.mark_bar(opacity=0.8).encode(
-        y=alt.Y("ood:Q", **share), color=own_colour, tooltip=["ood:Q", "test:Q"]
-    ) + histogram.mark_bar(filled=False, stroke="black").encode(y=alt.Y("test:Q", **share))
-    axes = {
-        "x": alt.X("confidence:Q", title="confidence (%)", scale=per_cent),
-        "y": alt.Y("accuracy:Q", title="accuracy (%)", scale=per_cent),
-    }
-    diagonal = alt.Data(values=[{"confidence": v, "accuracy": v} for v in (0, 100)])
-    curve = (
-        alt.Chart(alt.Data(values=points), title="Reliability on the test set")
-        .transform_filter(chosen)
-        .transform_flatten(["confidence", "accuracy"])
-        .mark_line(point=True)
-        .encode(**axes, color=own_colour, tooltip=["confidence:Q", "accuracy:Q"])
-    ) + alt.Chart(diagonal).mark_line(color="black", strokeWidth=1).encode(**axes)
-    layers = [layer.properties(width=SIDE, height=SIDE * 0.7) for layer in (histograms, curve)]
-    return Explorer(alt.vconcat(*layers).add_params(*choices), "results", protocol(results))
+    per_cent, own_colour = alt.Scale(domain=[0, 100]), alt.Color("colour:N", scale=None)
+    dashes = alt.StrokeDash(
+        "place:O", scale=alt.Scale(domain=[0, 1], range=[[1, 0], [5, 3]]), legend=None
+    )
+
+    def lines(title: str, x: str, y: str, y_title: str, **style: Any) -> Any:
+        return (
+            chosen.transform_flatten([x, y])
+            .mark_line(point={"size": 45}, **style)
+            .encode(
+                x=alt.X(f"{x}:Q", title="confidence (%)", scale=per_cent),
+                y=alt.Y(f"{y}:Q", title=y_title),
+                color=own_colour,
+                strokeDash=dashes,
+                tooltip=["method:N", alt.Tooltip(f"{y}:Q", title=y_title)],
+            )
+            .properties(title=title, width=SIDE, height=SIDE * 0.6)
+        )
+
+    numbers = (
+        chosen.mark_text(align="left", baseline="top", x=0, fontSize=12)
+        .encode(text="numbers:N", y=alt.Y("place:Q", axis=None, scale=alt.Scale(domain=[2, 0])))
+        .properties(width=SIDE, height=130, view={"stroke": None})
+    )
+    diagonal = alt.Chart(alt.Data(values=[{"confidence": v, "accuracy": v} for v in (0, 100)]))
+    charts = alt.vconcat(
+        numbers,
+        lines("On the OOD set", "bin", "ood", "share of rows (%)", interpolate="step"),
+        lines("On the test set", "bin", "test", "share of rows (%)", interpolate="step"),
+        lines("Reliability on the test set", "confidence", "accuracy", "accuracy (%)")
+        + diagonal.mark_line(color="black", strokeWidth=1).encode(x="confidence:Q", y="accuracy:Q"),
+    )
+    caption = f"Numbers are mean ± standard error over seeds, as in the tables. {protocol(results)}"
+    return Explorer(charts.add_params(*choices), "results", caption)
+
+
+def _explored(part: Results) -> Iterator[dict[str, Any]]:
+    """One row for each method and OOD set of a data set, and for their mean."""
+    data = part.first.spec.data
+    sets = [] if data.is_text else part.ood_sets(data.name)
+    for run, name in itertools.product(part.by_run(), [OOD_MEAN] * (len(sets) > 1) + sets):
+        shares = {
+            key: confidence_shares(run, names).round(2).tolist()
+            for key, names in (("test", ["test"]), ("ood", part.sets_behind(name, data.name)))
+        }
+        columns = ("confidence", name), ("auroc", name), ("confidence", "test")
+        yield {
+            "method": run.first.label,
+            "pair": f"{data.title}: {'all OOD sets' if name == OOD_MEAN else set_name(name)}",
+            "colour": colour(run.first.spec.method.name),
+            "numbers": [run.first.label]
+            + [
+                f"{metric_name(*column, unit=True)}: {estimate(part, run.first.run, *column)}"
+                for column in columns
+            ],
+            "bin": [100 * (n + 0.5) / len(shares["test"]) for n in range(len(shares["test"]))],
+            **shares,
+            **{k: v.round(2).tolist() for k, v in reliability_points(run, "test").items()},
+        }
 
 
 def explore_prior() -> Explorer:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import base64
 import csv
 import dataclasses
 import html
 import io
 import math
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from repro.errors import unknown
+from repro.hashing import digest
 from repro.lazy import pd
 
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
@@ -45,6 +48,7 @@ class Estimate(NamedTuple):
     mean: float
     error: float | None = None
     decimals: int = 1
+    records: Table | None = None  # on a page, the number opens them
 
     def __str__(self) -> str:
         spread = "" if self.error is None else f" ± {number(self.error, self.decimals)}"
@@ -53,11 +57,12 @@ class Estimate(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Marked:
-    """Text with a CSS class or a link, for the page alone."""
+    """Text with a CSS class, a link or an anchor, for the page alone."""
 
     text: str
     style: str = ""
     link: str = ""
+    anchor: str = ""
 
     def __str__(self) -> str:
         return self.text
@@ -67,6 +72,8 @@ def to_html(cell: object) -> str:
     text = html.escape(str(cell))
     if isinstance(cell, Estimate) or re.fullmatch(r"\w+-\d+", text):  # keep CIFAR-10 on one line
         return f'<span class="repro-number">{text}</span>'
+    if isinstance(cell, Marked) and cell.anchor:
+        return f'<span class="repro-anchor" id="{html.escape(cell.anchor)}">{text}</span>'
     if isinstance(cell, Marked) and cell.link:
         return f'<a href="{html.escape(cell.link)}">{text}</a>'
     return f'<span class="{cell.style}">{text}</span>' if isinstance(cell, Marked) else text
@@ -127,15 +134,47 @@ class Table:
         return self.to_markdown()
 
     def _repr_html_(self) -> str:
+        return self._html(self._downloads() if self.rows else "")
+
+    def _html(self, downloads: str = "") -> str:
+        panels: dict[str, str] = {}  # HTML -> id
+
+        def shown(cell: object) -> str:
+            if not (isinstance(cell, Estimate) and cell.records):
+                return to_html(cell)
+            panel = panels.setdefault(cell.records._html(), f"repro-records-{os.urandom(6).hex()}")
+            opens = f'popovertarget="{panel}" title="Show the records"'
+            return f'<button type="button" class="repro-cell" {opens}>{to_html(cell)}</button>'
+
         caption = f'<p class="repro-caption">{to_html(self.caption)}</p>' if self.caption else ""
         head = "".join(f'<th scope="col">{to_html(column)}</th>' for column in self.columns)
         body = "".join(
-            "<tr>" + "".join(f"<td>{to_html(cell)}</td>" for cell in row) + "</tr>"
+            "<tr>" + "".join(f"<td>{shown(cell)}</td>" for cell in row) + "</tr>"
             for row in self.rows
         )
         table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
         table = f'<div class="repro-scroll" tabindex="0">{table}</div>' if self.rows else ""
-        return f'<div class="repro-table {self.style} {_NO_MATHS}">{table}{caption}</div>'
+        popovers = "".join(
+            f'<div class="repro-records" id="{name}" popover>{content}</div>'
+            for content, name in panels.items()
+        )
+        parts = table + caption + downloads + popovers
+        return f'<div class="repro-table {self.style} {_NO_MATHS}">{parts}</div>'
+
+    @property
+    def name(self) -> str:
+        """For its files and its LaTeX label: the same while its rows and columns are."""
+        starts = [list(map(str, row[:1])) for row in self.rows]
+        return f"table-{digest(list(self.columns), starts, self.caption)[:6]}"
+
+    def _downloads(self) -> str:
+        files = (("CSV", "csv", "\ufeff" + self.to_csv()), ("LaTeX", "tex", self.to_latex()))
+        links = (
+            f'<a download="{self.name}.{suffix}" href="data:text/plain;charset=utf-8;base64,'
+            f'{base64.b64encode(text.encode()).decode()}">{label}</a>'
+            for label, suffix, text in files  # the CSV's first character tells Excel its encoding
+        )
+        return f'<p class="repro-downloads">Download as {" or ".join(links)}</p>'
 
     def to_markdown(self) -> str:
         def escaped(cell: object) -> str:
@@ -156,6 +195,7 @@ class Table:
                 "{}" + " & ".join(map(escaped, cells)) + r" \\"
             )  # {} keeps a * from the \\ before
 
+        caption = self.caption or f"{', '.join(self.columns)}."
         lines = [
             r"\begin{table}",
             r"\centering",
@@ -168,7 +208,8 @@ class Table:
             *map(line, self.rows),
             r"\bottomrule",
         ]
-        lines += [r"\end{tabular}", rf"\caption{{{escaped(self.caption)}}}", r"\end{table}"]
+        lines += [r"\end{tabular}", rf"\caption{{{escaped(caption)}}}"]
+        lines += [rf"\label{{{self.name}}}", r"\end{table}"]
         return "\n".join(lines) + "\n"
 
     def to_csv(self) -> str:

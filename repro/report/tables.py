@@ -11,6 +11,7 @@ from repro.claims.reference import MARGINS, compare, find_published, set_caveat
 from repro.data.catalog import DATASETS, TRAINING_NORMALISATION
 from repro.errors import unknown
 from repro.profiles import load_profile
+from repro.report.behind import records_of
 from repro.report.export import Blocks, Estimate, Folded, Table
 from repro.report.prose import NOT_IN_PROFILE, listed, protocol, title, tuning_remark
 from repro.report.verdicts import badge
@@ -36,7 +37,8 @@ def estimate(results: Results, run: str, metric: str, eval_set: str) -> Estimate
     values = [in_units(value, metric) for value in results.values(run, metric, eval_set).values()]
     if not values:
         return None
-    return Estimate(statistics.fmean(values), standard_error(values), decimals(metric))
+    records = records_of(results.select(run))
+    return Estimate(statistics.fmean(values), standard_error(values), decimals(metric), records)
 
 
 def caption(results: Results, lead: str = "Mean ± standard error over seeds.") -> str:

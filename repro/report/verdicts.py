@@ -97,9 +97,17 @@ def tally(findings: list[Finding]) -> str:
 
 
 def ledger_table(findings: list[Finding], linked: bool = False) -> Table:
+    first = {finding.id: finding for finding in reversed(findings)}
+
+    def name(finding: Finding) -> Marked:
+        anchor = f"claim-{finding.id}"
+        if linked:
+            return Marked(finding.id, link=f"{finding.chapter}.html#{anchor}")
+        return Marked(finding.id, anchor=anchor * (first[finding.id] is finding))
+
     rows = [
         [
-            Marked(finding.id, link=f"{finding.chapter}.html" if linked else ""),
+            name(finding),
             DATASETS[finding.dataset],
             badge(finding.verdict),
             finding.statement,

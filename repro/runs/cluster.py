@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import multiprocessing
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,12 +26,27 @@ if TYPE_CHECKING:
     from repro.runs.runner import Resources
 
 CONNECT_SECONDS = 15
+_UNGUARDED = 86  # an exit status
 # Dask's monitors feed a dashboard that we do not start, and take a twentieth of a core per process.
 QUIET_MONITORS = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
 }
+
+
+def require_main_guard() -> None:
+    """Each worker imports the user's script, so try that in one process, which ends quietly."""
+    if getattr(multiprocessing.current_process(), "_inheriting", False):
+        sys.exit(_UNGUARDED)
+    trial = multiprocessing.get_context("spawn").Process(target=int)
+    trial.start()
+    trial.join()
+    if trial.exitcode == _UNGUARDED:
+        raise InputError(
+            "Each worker imports your script, and would start the study again. Put its calls "
+            'under `if __name__ == "__main__":`.'
+        )
 
 
 @contextlib.contextmanager

@@ -9,10 +9,11 @@ from collections import Counter
 from typing import Annotated
 
 from repro.data.load import read_source
-from repro.errors import InputError, ReproError, RunError
+from repro.data.sources import Source
+from repro.errors import DownloadError, InputError, ReproError, RunError
 from repro.progress import duration, warn
 from repro.runs.budget import require_time
-from repro.runs.cluster import run_on_dask
+from repro.runs.cluster import require_main_guard, run_on_dask
 from repro.runs.estimate import Estimator
 from repro.runs.execute import execute
 from repro.runs.plan import Task
@@ -23,6 +24,10 @@ from repro.training.deadline import OutOfTime, until
 from repro.training.device import resolve_device
 
 Processes = Annotated[int, Between(1, 1024)]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,8 +53,7 @@ class Resources:
         """Local workers share the cores. Otherwise torch, or the cluster's set-up, decides."""
         if self.threads or self.workers == 1:
             return self.threads
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return max(1, (cores or 1) // self.workers)
+        return max(1, usable_cores() // self.workers)
 
     def seconds(self, tasks: list[Task], store: Store) -> list[float]:
         """Each one's share of the wall time; for a scheduler, as if on one worker like this one."""
@@ -65,19 +69,40 @@ def describe(tasks: list[Task], store: Store, resources: Resources) -> str:
     return f"To compute: {reasons}. That takes about {duration(seconds)} on this machine."
 
 
+def _with_their_data(tasks: list[Task]) -> list[Task]:
+    """Missing data stop a study before any training, unless it is some of the OOD sets."""
+    down: dict[Source, DownloadError] = {}
+    for task in tasks:
+        data = task.spec.data
+        for part in (data.train, data.validation, *task.eval_sets):
+            try:
+                if not part.path and part.source not in down:
+                    read_source(part.source)
+            except DownloadError as error:
+                down[part.source] = error
+                others = {data.eval_set(name).source for name in data.ood} - down.keys()
+                if part.name not in data.ood or not others:
+                    raise
+                warn(f"{error}\nGoing on without it: OOD means will leave it out, and say so.")
+    left = (
+        dataclasses.replace(t, eval_sets=tuple(p for p in t.eval_sets if p.source not in down))
+        for t in tasks
+    )
+    return [task for task in left if task.fits or task.eval_sets]
+
+
 def carry_out(
     tasks: list[Task], store: Store, resources: Resources, deadline: float = math.inf
 ) -> list[Task]:
     """Returns the tasks that there was no time for. Failures are raised together at the end."""
     if not tasks:
         return []
+    if resources.workers > 1:
+        require_main_guard()
     if math.isinf(deadline):  # a budget is not spent on timing runs that it will never reach
         warn(describe(tasks, store, resources))
-    if not resources.scheduler:  # a missing data set stops the study before any training
-        for task in tasks:
-            for part in (task.spec.data.train, task.spec.data.validation, *task.eval_sets):
-                if not part.path:
-                    read_source(part.source)
+    if not resources.scheduler:
+        tasks = _with_their_data(tasks)
 
     undone: dict[str, Exception] = {}
     remote, local = [task for task in tasks if task.spec.is_stored], tasks

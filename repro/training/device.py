@@ -63,6 +63,11 @@ def algebra_device(device: torch.device) -> torch.device:
     return torch.device("cpu") if device.type == "mps" else device
 
 
+def layout_for(device: torch.device) -> torch.memory_format:
+    """Channels last is faster, but BatchNorm on MPS has known faults with it."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
 def in_float64(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.to(algebra_device(tensor.device)).double()
 

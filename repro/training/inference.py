@@ -9,7 +9,7 @@ from repro.errors import InputError
 from repro.lazy import torch
 from repro.models import last_layer
 from repro.training.deadline import stop_if_late
-from repro.training.device import in_float64
+from repro.training.device import in_float64, layout_for
 
 if TYPE_CHECKING:
     from repro.data.splits import Split
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def place(network: torch.nn.Module, device: torch.device) -> torch.nn.Module:
     """Move a network to the device, in the layout that its convolutions run fastest in."""
-    placed: torch.nn.Module = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    placed: torch.nn.Module = network.to(device, memory_format=layout_for(device))  # type: ignore[call-overload]
     return placed
 
 

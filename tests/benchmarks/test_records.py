@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from repro.benchmarks import published_benchmark, run_suite
+from repro.benchmarks import run_suite
 from repro.benchmarks.display import speed_rows
 from repro.benchmarks.julia import compare_with_julia
 from repro.runs.record import read_json
@@ -23,11 +23,7 @@ def test_a_measurement_is_saved_with_its_machine(tmp_path):
     assert len(record["rows"]["mc_dropout"]["ours"]) == 1 and record["provenance"]["cores"]
 
 
+@pytest.mark.skipif(not shutil.which("julia"), reason="Julia is not on the PATH")
 @pytest.mark.parametrize("method", ["la", "la_star"])
 def test_julia_agrees_to_one_in_a_million(study, method):
-    """Live where Julia is installed, and otherwise on the record that the book shows."""
-    live = shutil.which("julia")
-    row = (
-        compare_with_julia(study, method) if live else published_benchmark("julia")["rows"][method]
-    )
-    assert row["difference"] < 1e-6
+    assert compare_with_julia(study, method)["difference"] < 1e-6

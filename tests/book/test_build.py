@@ -12,14 +12,16 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from repro.book.build import build_book
+from repro.book.executed import Notebooks
 from repro.book.sources import copy_sources, read_notebook, template
 from repro.data.locate import download_folder
 from repro.errors import InputError, RunError
 
 pytestmark = pytest.mark.slow
+READ_A_RECORD = "import repro; s = repro.Study({!r}); print(len(s.recorded(s.requests('map'))))"
 
 
-def write_page(folder, source, tags=("parameters",), text="# Page"):
+def write_page(folder, source, tags=("parameters",), text="# Page", name="page"):
     cells = [
         new_markdown_cell(text),
         new_code_cell("seeds = None", metadata={"tags": list(tags)}),
@@ -27,7 +29,8 @@ def write_page(folder, source, tags=("parameters",), text="# Page"):
     ]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     nbformat.write(
-        new_notebook(cells=cells, metadata={"kernelspec": kernel}), folder / "notebooks/page.ipynb"
+        new_notebook(cells=cells, metadata={"kernelspec": kernel}),
+        folder / f"notebooks/{name}.ipynb",
     )
 
 
@@ -56,14 +59,46 @@ def test_a_failure_names_its_cell_and_leaves_the_previous_book(book):
         ):
             build_book(book, {})
     write_page(book, "", text="# Page\n[a link](nowhere.md)")
-    with pytest.raises(RunError, match=r"nowhere"):
-        build_book(book, {})
+    for _ in range(2):  # the second time, Sphinx would not read the page again
+        with pytest.raises(RunError, match=r"nowhere"):
+            build_book(book, {})
     with pytest.raises(InputError, match="snapshots do not fit"):
         build_book(book, {"overrides": "swa.snapshots=999"})
     write_page(book, "", tags=())
     with pytest.raises(InputError, match="0 cells tagged"):
         build_book(book, {})
     assert page.read_text() == built
+
+
+def test_a_rebuild_executes_only_what_a_change_touches(book, study, tiny, tmp_path):
+    names = ("page", "module", "record")
+    sources = (
+        "print('first')",
+        "import helper; print(helper.WORD)",
+        READ_A_RECORD.format(str(tiny)),
+    )
+    for name, source in zip(names, sources, strict=True):
+        write_page(book, source, name=name)
+    (helper := book / "notebooks/helper.py").write_text("WORD = 'old'")
+
+    def executed(**parameters):
+        notebooks = Notebooks(book, tmp_path / "out", tmp_path / "memory", parameters)
+        done = notebooks.execute([Path(f"notebooks/{name}.ipynb") for name in names])
+        return {
+            page.stem: read_notebook(tmp_path / "out" / page).cells[-1].outputs[0].text.strip()
+            for page in done
+        }
+
+    assert executed() == {"page": "first", "module": "old", "record": "0"}
+    assert executed() == {}
+    helper.write_text("WORD = 'newer'")
+    study.run("map")
+    assert executed() == {"module": "newer", "record": "1"}
+    write_page(book, "print('second')")
+    assert executed() == {"page": "second"}
+    assert executed(seeds="6,12").keys() == set(names)
+    reads = "".join(path.read_text() for path in (tmp_path / "memory").glob("*.json"))
+    assert reads.count("runs/store.py") == 1 and "site-packages" not in reads
 
 
 def test_a_plain_build_executes_and_fails_with_its_notebook(book):
@@ -134,7 +169,8 @@ def test_the_wheel_builds_a_book_outside_the_checkout(tmp_path):
     assert "Nothing left" in python("-m", "repro", "plan")  # or the build would download data
     python("-m", "repro", "report", cwd=book)
     built = {page.stem: page.read_text() for page in book.glob("_build/html/notebooks/*.html")}
-    assert "computed just now" in built["quickstart"] and "computed just now" not in built["table1"]
+    assert all("recorded earlier" in built[name] for name in ("quickstart", "table1", "extend"))
+    assert not list(tmp_path.glob("store/runs/*/record.json"))
     assert not download_folder().exists()
     assert installed == {path: path.stat().st_mtime for path in site.rglob("*")}
     for path in installed:

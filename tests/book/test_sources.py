@@ -1,3 +1,4 @@
+import os
 import re
 
 import papermill
@@ -5,7 +6,15 @@ import pytest
 
 import repro
 from repro import report
-from repro.book.sources import copy_sources, pages, read_notebook, template, write_handout
+from repro.book.sources import (
+    copy_sources,
+    experiments_in,
+    pages,
+    read_notebook,
+    template,
+    write_handout,
+)
+from repro.cli import main
 from repro.exercises import EXERCISES
 from repro.methods import REGISTRY
 from repro.settings import setting_types
@@ -76,3 +85,26 @@ def test_the_readmes_table_is_the_published_records():
     results = repro.Study().published("mnist").experiment("table1").select(*in_the_paper)
     readme = (template() / "README.md").read_text(encoding="utf-8")
     assert report.published_table(results, "confidence").to_markdown() in readme
+
+
+def test_a_notebook_prints_one_estimate_and_plan_takes_its_name(capsys, tiny):
+    for path in NOTEBOOKS:
+        code = "".join(
+            cell.source for cell in read_notebook(path).cells if cell.cell_type == "code"
+        )
+        if code.count(".experiment(") > 1:
+            together = code[code.index(".work_through(") : code.index(".experiment(")]
+            assert re.findall(r'"(\w+)"', together) == experiments_in(path.stem)
+    assert main(["plan", "variational", "--profile", str(tiny)]) == 0
+    by_notebook = capsys.readouterr().out
+    assert "8 × not on record" in by_notebook and by_notebook.split()[:2] == ["mnist", "vb"]
+    assert main(["plan", "records", "--profile", str(tiny)]) == 0
+    assert "Nothing left" in capsys.readouterr().out
+
+
+def test_the_set_up_for_colab_does_nothing_elsewhere():
+    (source,) = {cell.source for path in NOTEBOOKS for cell in tagged(path, "colab")}
+    assert all(len(tagged(path, "colab")) == 1 for path in NOTEBOOKS)
+    before = dict(os.environ)
+    exec(source, {"input": None})
+    assert os.environ == before

@@ -45,6 +45,8 @@ STYLE = {
     **sns.axes_style("whitegrid"),
     **sns.plotting_context("paper", font_scale=1.15),
     "font.family": "DejaVu Sans",
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+    "ps.fonttype": 42,
     "text.parse_math": False,  # a method may be called $x$
 }
 

@@ -1,0 +1,51 @@
+"""The records behind a number: its seeds, settings, machines and commits."""
+
+from __future__ import annotations
+
+from repro.report.export import Blocks, Folded, Table
+from repro.results import Result, Results
+from repro.study import Study
+
+
+def _settings(result: Result) -> str:
+    runs = {spec.method: spec for spec in result.spec.lineage()}.values()
+    return " ".join(
+        f"{spec.method.label}: {', '.join(f'{k} = {v}' for k, v in spec.settings.items())}."
+        for spec in runs
+        if spec.settings
+    )
+
+
+def _origin(result: Result) -> list[object]:
+    facts = result.record.provenance
+    commit = facts.get("commit") or "unknown"
+    return [
+        result.seed,
+        result.record.key,
+        facts.get("hardware"),
+        commit,
+        facts.get("date", "")[:10],
+    ]
+
+
+_ORIGIN = ["Seed", "Record", "Machine", "Commit", "Date"]
+
+
+def records_of(row: Results) -> Table:
+    """For the panel that opens from a row's numbers."""
+    first = row.first
+    heading = f"{first.label} on {first.spec.data.title} ({row.standing_of(first.run)})."
+    return Table(_ORIGIN, list(map(_origin, row)), f"{heading} {_settings(first)}")
+
+
+def record_list(study: Study) -> Blocks:
+    """Every run of a study that is on record."""
+    return Blocks(
+        Folded(
+            f"{part.first.spec.data.title}: {len(part)} runs",
+            Table(
+                ["Method", *_ORIGIN], [[r.label, *_origin(r)] for row in part.by_run() for r in row]
+            ),
+        )
+        for part in study.on_record().by_dataset()
+    )

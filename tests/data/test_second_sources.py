@@ -1,0 +1,106 @@
+"""Hosts that are down, on a loopback server."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from torchvision import datasets
+
+import repro
+from repro import report
+from repro.cli import main
+from repro.data import comments, mirrors
+from repro.data.download import WILDS_FILE, WILDS_FOLDER, wilds_class
+from repro.data.images import canonical
+from repro.data.load import read_source
+from repro.data.locate import download_folder
+from repro.data.sources import SOURCES
+from repro.errors import DataError
+
+SMALL = {"data": {"train_rows": 64, "validation_rows": 8, "test_rows": 8}, "map.epochs": 1}
+KMNIST = f"mirror/{mirrors.KMNIST}{mirrors.KMNIST_FILE}"
+
+
+@pytest.fixture
+def hosts(server, monkeypatch):
+    for kind in (datasets.MNIST, datasets.FashionMNIST, datasets.KMNIST):
+        monkeypatch.setattr(kind, "mirrors", [server.url])
+    monkeypatch.setattr(datasets.EMNIST, "url", server.url + "emnist.zip")
+    monkeypatch.setitem(wilds_class()._versions_dict["1.0"], "download_url", server.url + "blob")
+    return server
+
+
+@pytest.fixture
+def kmnist(made_up_images, hosts, declare, tmp_path):
+    """Takes it out of the data folder, and returns it as its authors' `.npz`."""
+    images = np.load(path := tmp_path / "data/kmnist_test.npz")["images"]
+    path.unlink()
+    declare("kmnist_test", len(images), canonical(images, None)[1])
+    np.savez(content := io.BytesIO(), images[..., 0])
+    return content.getvalue()
+
+
+def new_seed():
+    return repro.run("map", seeds=7, overrides=SMALL)
+
+
+def test_a_new_seed_runs_with_the_first_host_down(hosts, kmnist):
+    hosts.files = {KMNIST: kmnist}
+    assert new_seed().ood_sets("mnist") == ["emnist", "fmnist", "kmnist"]
+
+
+@pytest.mark.parametrize("answer", [503, b"<html>"])
+def test_with_both_down_it_goes_on_says_so_and_catches_up(hosts, kmnist, capsys, answer):
+    hosts.files = {KMNIST: answer}
+    results = new_seed()
+    assert "Going on without it" in capsys.readouterr().err
+    assert "Not available: KMNIST" in repr(report.provenance(results))
+    assert "mean over EMNIST letters and Fashion-MNIST." in report.metrics_table(results).caption
+    hosts.files = {KMNIST: kmnist}
+    later = new_seed()
+    assert "kmnist" in later.ood_sets("mnist") and not later.first.computed
+
+
+def test_without_any_ood_set_nothing_trains(hosts, kmnist, tmp_path):
+    with pytest.raises(DataError, match="Cannot download kmnist_test"):
+        repro.run("map", seeds=7, overrides=SMALL | {"data.ood": "kmnist"})
+    assert not (tmp_path / "store").exists()
+
+
+def test_the_comments_come_from_their_second_source(hosts, declare):
+    lines = {"black_toxic.txt": "a  b\r\nboth\r\n", "white_toxic.txt": "a b\n"}
+    lines["muslim_neutral.txt"] = "both\n\nkind\u2028word\n"
+    files = mirrors.FILES["civilcomments_five_groups"].values()
+    hosts.files = {f"mirror/{p}": lines.get(p.rpartition("/")[2], "").encode() for p in files}
+    expected = pd.DataFrame({"comment_text": ["a b", "kind word"], "toxic": [1, 0]})
+    found = read_source(declare("civilcomments_five_groups", 2, comments.fingerprint(expected)))
+    columns = ["toxic", "black", "white", "muslim"]
+    assert sorted(found[columns].to_numpy().tolist()) == [[0, 0, 0, 1], [1, 1, 1, 0]]
+
+
+def test_download_fetches_all_that_it_can_and_lists_the_rest(
+    hosts, kmnist, tmp_path, monkeypatch, capsys
+):
+    (tmp_path / "data/emnist_letters_test.npz").unlink()
+    (damaged := download_folder() / WILDS_FOLDER / WILDS_FILE).parent.mkdir(parents=True)
+    damaged.write_text("<html>")
+    (tmp_path / "no model").mkdir()
+    monkeypatch.setenv("REPRO_DISTILBERT", str(tmp_path / "no model"))
+    hosts.files = {KMNIST: kmnist}
+    rows = [f"--set=data.{name}_rows=8" for name in ("train", "validation", "test")]
+    short = [f"--set={each}" for each in ("all.batch_size=1", "swa.snapshots=11")]
+    assert main(["data", "--download", "--dataset", "mnist,civilcomments", *rows, *short]) == 1
+    out, err = capsys.readouterr()
+    assert mirrors.KMNIST_FILE in out and "Fetching it again" in err
+    failures = err[err.index("3 downloads failed") :]
+    assert all(name in failures for name in ("emnist_letters", "five_groups", "REPRO_DISTILBERT"))
+
+
+def test_an_ood_file_needs_no_labels_and_an_empty_lsun_folder_is_named(declare, tmp_path):
+    (folder := tmp_path / "data/FashionMNIST/raw").mkdir(parents=True)
+    (folder / "t10k-images-idx3-ubyte").write_bytes(bytes(16) + bytes([7]) * 2 * 28 * 28)
+    assert read_source(declare("fmnist_test", 2))[0].mean() == 7
+    (tmp_path / "data/classroom_val_lmdb").mkdir()
+    with pytest.raises(DataError, match="classroom_val_lmdb is not a whole copy"):
+        read_source(SOURCES["lsun_test"])

@@ -1,0 +1,90 @@
+"""Installing and running on other people's machines."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+import torch
+
+import repro
+from repro import report
+from repro.files import cache_folder
+from repro.training.device import layout_for
+
+CHECKOUT = Path(__file__).parents[1]
+needs_make = pytest.mark.skipif(not shutil.which("make"), reason="make is not on the PATH")
+
+
+def make(folder, *arguments):
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(CHECKOUT / name, folder)
+    command = ["make", ".venv/installed", *arguments]
+    environment = os.environ | {"MAKEFLAGS": ""}
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+@needs_make
+def test_an_old_python_is_named_before_anything_is_made(tmp_path):
+    old = tmp_path / "python3.10"
+    pretend = "import sys; sys.version_info = (3, 10, 0); exec(sys.argv[2])"
+    old.write_text(f'#!/bin/sh\nexec "{sys.executable}" -c "{pretend}" "$@"')
+    old.chmod(0o755)
+    done = make(tmp_path, f"PYTHON={old}")
+    assert done.returncode and re.search(r"3\.11 or newer is needed, and .* is 3\.10", done.stderr)
+    assert not (tmp_path / ".venv").exists()
+
+
+@needs_make
+def test_only_torch_comes_from_torchs_index(tmp_path):
+    lines = make(tmp_path, "--dry-run", "TORCH_INDEX=INDEX").stdout.splitlines()
+    (line,) = (line for line in lines if "--index-url" in line)
+    assert "--no-deps" in line and line.endswith("INDEX torch torchvision")
+
+
+def test_torch_has_a_ceiling_and_mps_the_plain_layout():
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    assert any(re.match(r"torch>=.*,<", each) for each in project["dependencies"])
+    assert layout_for(torch.device("mps")) == torch.contiguous_format
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Linux's convention")
+def test_the_cache_is_where_it_was_released(tmp_path, monkeypatch):
+    assert cache_folder() == tmp_path / "cache/repro"
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert cache_folder() == tmp_path / ".cache/repro"
+
+
+def test_redirected_output_is_utf8():
+    command = [sys.executable, "-m", "repro", "table", "map", "--format", "markdown"]
+    out = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "±" in out.decode("utf-8")
+
+
+@pytest.mark.slow
+def test_a_script_without_a_main_guard_is_told_so(tiny, tmp_path):
+    call = f"repro.run('map', profile={str(tiny)!r}, seeds=[1, 2], workers=2)"
+    (script := tmp_path / "mine.py").write_text(f"import repro\n{call}")
+    err = subprocess.run([sys.executable, script], capture_output=True, text=True).stderr
+    assert err.count("Traceback") == 1 and '__name__ == "__main__"' in err
+
+
+def test_the_manuals_dask_worker_has_no_memory_limit():
+    from distributed.cli.dask_worker import main
+    from distributed.worker_memory import parse_memory_limit
+
+    manual = (CHECKOUT / "book/manual/cluster.md").read_text(encoding="utf-8")
+    arguments = re.search(r"dask worker ([^#\n]+)", manual)[1].split()
+    options = main.make_context("worker", arguments).params
+    assert parse_memory_limit(options["memory_limit"], 1, logger=None) is None
+
+
+def test_a_saved_figure_has_no_type_3_fonts(tmp_path):
+    report.dots(repro.run("map")).save(tmp_path / "figure.pdf")
+    content = (tmp_path / "figure.pdf").read_bytes()
+    assert b"/FontFile2" in content and b"/Type3" not in content
