@@ -72,7 +72,7 @@ def _experiments(study: Study, names: list[str]) -> list[str]:
         if name not in study.experiment_names():
             from repro.book.sources import experiments_in
 
-            asked = experiments_in(name)
+            asked = experiments_in(name, study.profile.name)
         found += [name] if asked is None else asked
     return found
 

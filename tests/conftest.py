@@ -16,6 +16,7 @@ from repro.data import download
 from repro.data.comments import IDENTITIES
 from repro.data.sources import SOURCES
 from repro.methods import REGISTRY
+from repro.runs import rates
 from repro.training import checkpoint
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -56,6 +57,20 @@ def no_downloads(request, monkeypatch):
         monkeypatch.setattr(download, "_from_torchvision", refuse)
         monkeypatch.setattr(download, "_from_wilds", refuse)
         monkeypatch.setattr(download, "_from_mirror", refuse)
+
+
+@pytest.fixture(autouse=True)
+def untimed(request, monkeypatch):
+    """An estimate times real steps, which would take longer than most tests' own runs."""
+    if "timed" not in request.fixturenames:
+        monkeypatch.setattr(rates, "_training", lambda *_: 1e-4)
+        monkeypatch.setattr(rates, "_inference", lambda *_: (1e-5, 84))
+        monkeypatch.setattr(rates, "_flop", lambda *_: 1e-10)
+
+
+@pytest.fixture
+def timed():
+    """Asks for real estimates."""
 
 
 @pytest.fixture

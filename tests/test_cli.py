@@ -41,7 +41,7 @@ def test_plan_study_publish_and_verify(capsys, tiny, tmp_path, monkeypatch):
         status, out, _ = call(capsys, *verify, "--from", start, "--tolerance", "1e-3")
         assert status == 0 and "is within" in out
     (record,) = (tmp_path / "p").glob("runs/temperature-*/record.json")
-    record.write_text(record.read_text().replace('"auroc":0.', '"auroc":1.'))
+    record.write_text(record.read_text().replace('"auroc":0.', '"auroc":0.0'))
     status, out, _ = call(capsys, *verify)
     assert status == 1 and "OUTSIDE" in out
 

@@ -100,7 +100,6 @@ def test_its_store_checkpoints_keys_and_names(release, study, tmp_path, monkeypa
 
     steps, take = [], Step._compute
     monkeypatch.setattr(Step, "_compute", lambda *arguments: steps.append(take(*arguments)))
-    monkeypatch.setattr("repro.runs.runner.describe", lambda *_: "")  # an estimate takes steps too
     for method, seed, steps_left in (("swa", 2, 4), ("map", 3, 8)):
         steps.clear()
         resumed = repro.run(method, profile=profile, seeds=seed, device="cpu").first

@@ -72,14 +72,16 @@ def files_in(folder: Path, names: Iterable[str]) -> Iterator[Path]:
             yield from files_in(path, (p.name for p in path.iterdir())) if path.is_dir() else [path]
 
 
-def experiments_in(name: str) -> list[str] | None:
+def experiments_in(name: str, profile: str) -> list[str] | None:
     """The experiments that a notebook asks for; None if there is no notebook of that name."""
     file = name if name.endswith(".ipynb") else f"{name}.ipynb"
     places = Path(file), Path("notebooks", file), template() / "notebooks" / file
     if (path := next(filter(Path.is_file, places), None)) is None:
         return None
     code = "\n".join(c.source for c in read_notebook(path).cells if c.cell_type == "code")
-    calls = re.findall(r"\.experiment\(([^)=]*)", code)
+    only_read = ("published",) if profile == "evidence" else ("published", "evidence")
+    calls = re.findall(r"(\w+)\.experiment\(([^)=]*)", code)
+    calls = [arguments for study, arguments in calls if study not in only_read]
     return list(dict.fromkeys(re.findall(r"""["'](\w+)["']""", " ".join(calls))))
 
 

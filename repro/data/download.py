@@ -42,7 +42,7 @@ def hosts(source: Source) -> list[Fetch]:
     return [*official, *[_from_mirror] * (source.name in mirrors.FILES)]
 
 
-def download(source: Source, fetch: Fetch, folder: Path) -> None:
+def download(source: Source, fetch: Fetch, folder: Path) -> list[Path]:
     """Fetch into a scratch folder, and move the files into `folder` once all have arrived."""
     from filelock import FileLock
 
@@ -55,10 +55,11 @@ def download(source: Source, fetch: Fetch, folder: Path) -> None:
         stack.callback(socket.setdefaulttimeout, socket.getdefaulttimeout())
         socket.setdefaulttimeout(TIMEOUT_SECONDS)
         fetch(source, scratch)
-        for path in [path for path in scratch.rglob("*") if path.is_file()]:
-            target = folder / path.relative_to(scratch)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            path.replace(target)
+        names = [path.relative_to(scratch) for path in scratch.rglob("*") if path.is_file()]
+        for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / name).replace(folder / name)
+    return [folder / name for name in names]
 
 
 def _from_torchvision(source: Source, scratch: Path) -> None:

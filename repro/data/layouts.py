@@ -51,7 +51,8 @@ def _read_idx(labelled: bool, images: Path) -> Images:
 
     labels = images.with_name(images.name.replace("images-idx3", "labels-idx1"))
     pixels = payload(images, 16).reshape(-1, 28, 28)
-    return pixels, payload(labels, 8) if labelled else np.zeros(len(pixels), np.int64)
+    has_labels = labelled or labels.exists()
+    return pixels, payload(labels, 8) if has_labels else np.zeros(len(pixels), np.int64)
 
 
 def _read_lone_array(path: Path) -> Images:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -45,8 +46,7 @@ def obtain(source: Source, places: list[tuple[str, Callable[[Path], T]]]) -> T:
     failures: list[str] = []
     for fetch in (None, *hosts(source)):
         try:
-            if fetch:
-                download(source, fetch, download_folder())
+            fetched = download(source, fetch, download_folder()) if fetch else []
         except (*DAMAGE, shutil.Error) as error:
             failures.append(str(error))
             continue
@@ -64,6 +64,10 @@ def obtain(source: Source, places: list[tuple[str, Callable[[Path], T]]]) -> T:
                     failures.append(damaged)
                 else:
                     print(f"{damaged} Fetching it again.", file=sys.stderr)
+        for path in fetched:  # or the set would seem to be on this machine
+            path.unlink()
+            with contextlib.suppress(OSError):
+                path.parent.rmdir()
     if failures:
         causes = "\n".join(dict.fromkeys(failures))
         raise DownloadError(f"Cannot download {source.name}: {causes}\n{advice}")

@@ -34,7 +34,9 @@ def weakest(*standings: Standing) -> Standing:
 
 @functools.cache
 def _paper(dataset: str) -> Resolver:
-    return Resolver(load_profile("paper"), dataset, {})
+    """For its methods' settings, which no number of rows affects."""
+    rows = dict.fromkeys(("train_rows", "validation_rows", "test_rows"), 1)
+    return Resolver(load_profile("paper"), dataset, {"data": rows})
 
 
 @functools.cache
@@ -52,9 +54,9 @@ def departures(spec: Spec, variant: str) -> list[str]:
 
 
 def _of_data(data: DataSpec) -> list[str]:
-    paper = _paper(data.name).data
+    paper = vars(DataSpec) | _paper(data.name).section["data"]  # the defaults, and its own
     unread = "ood_rows" if data.is_text else "max_tokens"
-    differing = [n for n in _ROWS if n != unread and getattr(data, n) != getattr(paper, n)]
+    differing = [n for n in _ROWS if n != unread and getattr(data, n) != paper[n]]
     return [f"data.{name} = {_text(getattr(data, name))}" for name in differing]
 
 

@@ -16,7 +16,7 @@ from repro.runs.budget import require_time
 from repro.runs.cluster import require_main_guard, run_on_dask
 from repro.runs.estimate import Estimator
 from repro.runs.execute import execute
-from repro.runs.plan import Task
+from repro.runs.plan import Task, is_available
 from repro.runs.rates import Rates
 from repro.runs.store import Store
 from repro.settings import Between, coerce_fields
@@ -80,7 +80,8 @@ def _with_their_data(tasks: list[Task]) -> list[Task]:
                     read_source(part.source)
             except DownloadError as error:
                 down[part.source] = error
-                others = {data.eval_set(name).source for name in data.ood} - down.keys()
+                sets = map(data.eval_set, data.ood)
+                others = {s.source for s in sets if is_available(task.spec, s)} - down.keys()
                 if part.name not in data.ood or not others:
                     raise
                 warn(f"{error}\nGoing on without it: OOD means will leave it out, and say so.")

@@ -169,8 +169,8 @@ def test_the_wheel_builds_a_book_outside_the_checkout(tmp_path):
     assert "Nothing left" in python("-m", "repro", "plan")  # or the build would download data
     python("-m", "repro", "report", cwd=book)
     built = {page.stem: page.read_text() for page in book.glob("_build/html/notebooks/*.html")}
-    assert all("recorded earlier" in built[name] for name in ("quickstart", "table1", "extend"))
-    assert not list(tmp_path.glob("store/runs/*/record.json"))
+    for name in ("quickstart", "table1", "extend"):
+        assert "recorded earlier" in built[name] and "computed just now" not in built[name]
     assert not download_folder().exists()
     assert installed == {path: path.stat().st_mtime for path in site.rglob("*")}
     for path in installed:

@@ -94,7 +94,7 @@ def test_a_notebook_prints_one_estimate_and_plan_takes_its_name(capsys, tiny):
         )
         if code.count(".experiment(") > 1:
             together = code[code.index(".work_through(") : code.index(".experiment(")]
-            assert re.findall(r'"(\w+)"', together) == experiments_in(path.stem)
+            assert re.findall(r'"(\w+)"', together) == experiments_in(path.stem, "evidence")
     assert main(["plan", "variational", "--profile", str(tiny)]) == 0
     by_notebook = capsys.readouterr().out
     assert "8 × not on record" in by_notebook and by_notebook.split()[:2] == ["mnist", "vb"]

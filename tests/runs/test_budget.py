@@ -109,7 +109,7 @@ def test_evidence_has_the_papers_cifar10_keys_and_lists_every_run():
 
 
 @pytest.mark.parametrize(("method", "rows"), [("map", 32), ("swa", 64), ("vb", 128)])
-def test_an_estimate_times_the_methods_own_step(study, monkeypatch, method, rows):
+def test_an_estimate_times_the_methods_own_step(study, timed, monkeypatch, method, rows):
     seen = []
     monkeypatch.setattr(Step, "_compute", lambda step, batch: seen.append((step, len(batch))))
     rates._training.cache_clear()
@@ -137,3 +137,14 @@ def test_an_estimate_counts_only_the_work_that_is_left(study, interrupt, monkeyp
     assert rows("temperature", "la", "la_star") == [0, train + validation + scored, 0]
     study.run("la")
     assert rows("la_star") == [0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dataset", "features"), [("cifar10", 64), ("civilcomments", 768)])
+def test_estimates_need_neither_data_nor_weights(timed, monkeypatch, dataset, features):
+    monkeypatch.setattr(rates, "PROBE_ROWS", 2)
+    monkeypatch.setattr(rates, "PROBE_SECONDS", 0)
+    monkeypatch.setattr(rates, "TYPICAL_TOKENS", 8)
+    (request,) = repro.Study().requests_for(dataset, "map", (1,), [], {})
+    seconds, width = rates.Rates("cpu").inference(request.spec)
+    assert width == features and seconds > 0 and rates.Rates("cpu").training(request.spec) > 0

@@ -18,7 +18,6 @@ from repro.training.loop import Step
 def steps_taken(monkeypatch):
     taken, take = [], Step._compute
     monkeypatch.setattr(Step, "_compute", lambda *arguments: taken.append(take(*arguments)))
-    monkeypatch.setattr("repro.runs.runner.describe", lambda *_: "")  # an estimate takes steps too
     return taken
 
 
