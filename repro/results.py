@@ -51,7 +51,7 @@ class Result:
     def seed(self) -> int:
         return self.spec.seed
 
-    @property
+    @cached_property
     def run(self) -> str:
         return run_name(self.spec.method.name, self.variant)
 
@@ -143,7 +143,7 @@ class Results:
 
     @property
     def runs(self) -> list[str]:
-        return list(dict.fromkeys(result.run for result in self))
+        return list(self._by_run)
 
     @property
     def first(self) -> Result:
@@ -153,22 +153,29 @@ class Results:
 
     def select(self, *runs: str, dataset: str | None = None) -> Results:
         """Some of the runs (`la`, `la/diag`), in the order given, on one data set or on all."""
-        for run in set(runs) - set(self.runs):
+        for run in set(runs) - self._by_run.keys():
             _check_run_name(run, self.runs)
         if dataset is not None and dataset not in DATASETS:
             raise unknown("data set", dataset, DATASETS)
-        chosen = [result for run in runs or self.runs for result in self if result.run == run]
+        chosen = (r for run in dict.fromkeys(runs or self.runs) for r in self._by_run.get(run, []))
         return self._subset(result for result in chosen if dataset in (None, result.dataset))
+
+    @cached_property
+    def _by_run(self) -> dict[str, list[Result]]:
+        rows: dict[str, list[Result]] = {}
+        for result in self:
+            rows.setdefault(result.run, []).append(result)
+        return rows
 
     def _subset(self, results: Iterable[Result]) -> Results:
         """Without checking again what the whole has passed."""
         subset = Results()
-        subset._results = list({id(result): result for result in results}.values())
+        subset._results = list(results)
         return subset
 
     def standing_of(self, run: str) -> Standing:
         """Of one row, among results on one data set."""
-        row = [result for result in self if result.run == run]
+        row = self._by_run.get(run, [])
         if any(result.departures for result in row):
             return Standing.OTHER
         is_single = len({result.spec.networks for result in row}) == 1
