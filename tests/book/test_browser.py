@@ -115,8 +115,8 @@ def test_the_explorer_answers_its_controls(visit):
 
 def test_the_explorer_compares_with_the_tables_numbers_and_survives_back(visit):
     page = visit("notebooks/table1")
-    rows = page.locator(".repro-table").first.locator("tbody tr").all_inner_texts()
-    confidence = {row.split("\t")[0]: row.split("\t")[2].strip() for row in rows}
+    rows = page.locator(".repro-table tbody").first.locator("tr").all_inner_texts()
+    confidence = {row.split("\t")[0].strip(): row.split("\t")[2].strip() for row in rows}
 
     page = visit("notebooks/explorer")
     chart = page.locator(".repro-results")
@@ -138,7 +138,7 @@ def test_the_explorer_compares_with_the_tables_numbers_and_survives_back(visit):
 def test_the_menu_and_the_contents_open(visit, width):
     page = visit("notebooks/laplace", width)
     chapter = page.locator("nav.bd-links").get_by_role("link", name="Deep ensembles")
-    section = page.locator(".bd-toc-nav").get_by_role("link", name="The link", exact=True)
+    section = page.get_by_role("navigation", name="Contents").get_by_text("The link", exact=True)
     assert page.locator(".search-button__button:visible").count() <= 1
     if width == 1280:  # both are open, and the button folds the menu away
         expect(section).to_be_in_viewport()
