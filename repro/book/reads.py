@@ -45,7 +45,7 @@ def note_reads(log: str) -> None:
             path = source_from_cache(path)
         is_library = "site-packages" in path and not path.startswith(ours[0])
         matters = not is_library and (path.startswith(ours) or not path.startswith(theirs))
-        if matters and (path, writes) not in seen:
+        if matters and (path, writes) not in seen and not Path(path).is_dir():
             seen.add((path, writes))
             lines.write(json.dumps([path, writes, stamp(path)]) + "\n")
 
@@ -58,8 +58,5 @@ def noted_reads(log: Path) -> dict[str, Stamp]:
     """Each file as it was when first read; or as it is now, if the notebook wrote it itself."""
     notes = [json.loads(line) for line in log.read_text(encoding="utf-8").splitlines()]
     written = {path for path, writes, _ in notes if writes}
-    return {
-        path: stamp(path) if path in written else then
-        for path, writes, then in notes
-        if not writes and not Path(path).is_dir()
-    }
+    read = {path: then for path, writes, then in notes if not writes}
+    return read | {path: stamp(path) for path in read.keys() & written}

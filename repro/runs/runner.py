@@ -98,7 +98,8 @@ def carry_out(
     """Returns the tasks that there was no time for. Failures are raised together at the end."""
     if not tasks:
         return []
-    if resources.workers > 1:
+    is_local_cluster = resources.workers > 1 and sum(task.spec.is_stored for task in tasks) > 1
+    if is_local_cluster:
         require_main_guard()
     if math.isinf(deadline):  # a budget is not spent on timing runs that it will never reach
         warn(describe(tasks, store, resources))
@@ -107,7 +108,7 @@ def carry_out(
 
     undone: dict[str, Exception] = {}
     remote, local = [task for task in tasks if task.spec.is_stored], tasks
-    if resources.scheduler or (resources.workers > 1 and len(remote) > 1):
+    if resources.scheduler or is_local_cluster:
         undone = run_on_dask(remote, store, resources, deadline)
         local = [task for task in tasks if not task.spec.is_stored]
     blocking = {task.spec.key for task in tasks if task.fits}

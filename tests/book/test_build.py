@@ -18,7 +18,10 @@ from repro.data.locate import download_folder
 from repro.errors import InputError, RunError
 
 pytestmark = pytest.mark.slow
-READ_A_RECORD = "import repro; s = repro.Study({!r}); print(len(s.recorded(s.requests('map'))))"
+READ_A_RECORD = """import repro
+repro.run("map")  # published, but it makes a temporary folder
+study = repro.Study({!r})
+print(len(study.recorded(study.requests("map"))))"""
 
 
 def write_page(folder, source, tags=("parameters",), text="# Page", name="page"):

@@ -148,3 +148,11 @@ def test_estimates_need_neither_data_nor_weights(timed, monkeypatch, dataset, fe
     (request,) = repro.Study().requests_for(dataset, "map", (1,), [], {})
     seconds, width = rates.Rates("cpu").inference(request.spec)
     assert width == features and seconds > 0 and rates.Rates("cpu").training(request.spec) > 0
+
+
+def test_another_profile_only_reads_the_evidence(study):
+    evidence = study.evidence()
+    assert len(evidence.experiment("table1")) == len(evidence.recorded(evidence.requests("table1")))
+    totals = [int(row[2].split()[-1]) for row in repro.report.priority_table(evidence).rows]
+    assert sum(totals) == len({request.spec.key for request in evidence.requests()})
+    assert not study.store.root.exists()
