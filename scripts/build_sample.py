@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
+from repro.core.files import PACKAGE
 from repro.data.images import canonical
 from repro.data.sources import SOURCES
-from repro.files import PACKAGE
 
 
 def save(name: str, images: np.ndarray, labels: np.ndarray) -> None:

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from repro.cli import main
-from repro.results import COLUMNS
+from repro.runs.results import COLUMNS
 
 
 def call(capsys, *arguments):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from repro.exercises import EXERCISES, check, feedback
+from repro.course.exercises import EXERCISES, check, feedback
 
 
 @pytest.mark.parametrize("name", EXERCISES)

@@ -13,9 +13,9 @@ from PIL import Image
 import repro
 from repro import report
 from repro.cli import main
-from repro.errors import InputError, StoreError
-from repro.profiles.protocol import Standing
+from repro.core.errors import InputError, StoreError
 from repro.report.prose import describe_runs
+from repro.runs.profiles.protocol import Standing
 from repro.runs.publish import publish
 from repro.runs.store import Store
 

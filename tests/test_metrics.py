@@ -7,7 +7,7 @@ from sklearn import metrics as sklearn
 from torchmetrics.functional.classification import multiclass_calibration_error
 
 from repro import metrics
-from repro.errors import InputError
+from repro.core.errors import InputError
 
 seeds = st.integers(0, 10_000)
 

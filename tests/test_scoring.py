@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from repro.errors import InputError
-from repro.scoring import score_files
+from repro.core.errors import InputError
+from repro.evaluation.scoring import score_files
 
 PLAIN = "label,p0,p1\n0,0.9,0.1\n1,0.25,0.75\n1,0.6,0.4\n"
 NLL = -(math.log(0.9) + math.log(0.75) + math.log(0.4)) / 3

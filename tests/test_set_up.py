@@ -13,7 +13,7 @@ import torch
 
 import repro
 from repro import report
-from repro.files import cache_folder
+from repro.core.files import cache_folder
 from repro.training.device import layout_for
 
 CHECKOUT = Path(__file__).parents[1]

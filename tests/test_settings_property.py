@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 import repro
 from repro.cli import main
+from repro.core.errors import InputError
+from repro.core.settings import setting_types
 from repro.data.catalog import DataSpec
-from repro.errors import InputError
 from repro.methods import REGISTRY
-from repro.profiles.protocol import departures
-from repro.settings import setting_types
+from repro.runs.profiles.protocol import departures
 
 ROUTES = ("argument", "flag", "override", "variant", "profile")
 BY_NAME = {

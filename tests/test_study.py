@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import repro
-from repro.errors import InputError, RunError
-from repro.profiles import parse_seeds
-from repro.profiles.resolve import parse_overrides
+from repro.core.errors import InputError, RunError
+from repro.runs.profiles import parse_seeds
+from repro.runs.profiles.resolve import parse_overrides
 from repro.runs.store import Store
 
 

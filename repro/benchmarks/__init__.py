@@ -7,10 +7,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from repro.errors import InputError, unknown
-from repro.files import PUBLISHED, write_atomically
-from repro.progress import warn
-from repro.runs.record import FORMAT, jsonable, read_json, to_json
+from repro.core.errors import InputError, unknown
+from repro.core.files import PUBLISHED, write_atomically
+from repro.core.plain import jsonable
+from repro.core.progress import warn
+from repro.runs.record import FORMAT, read_json, to_json
 
 
 def published_benchmark(suite: str) -> dict[str, Any]:
@@ -24,9 +25,8 @@ def published_costs() -> dict[str, dict[str, Any]]:
     return {dataset: rows | blog.get(dataset, {}) for dataset, rows in ours.items()}
 
 
-def run_suite(suite: str, only: list[str], repeats: int, save: Path | None) -> str:
-    """Measure a suite's rows one after another, and return them as a table."""
-    from repro.benchmarks.display import as_text
+def run_suite(suite: str, only: list[str], repeats: int, save: Path | None) -> dict[str, Any]:
+    """Measure a suite's rows one after another, and return the record."""
     from repro.runs.provenance import provenance
     from repro.training.device import resolve_device
 
@@ -46,4 +46,4 @@ def run_suite(suite: str, only: list[str], repeats: int, save: Path | None) -> s
             record["rows"][name] = jsonable(row, 5)
         if save:
             write_atomically(save, to_json({"format": FORMAT, **record}))
-    return as_text(suite, record)
+    return record

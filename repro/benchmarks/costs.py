@@ -18,9 +18,9 @@ import torch
 from repro.benchmarks import plain
 from repro.benchmarks.timing import forget_outputs, random_split, seconds, spec_of, unfitted
 from repro.methods.run import Run
+from repro.methods.spec import Spec
 from repro.posterior import stock
 from repro.posterior.curvature import Curvature
-from repro.spec import Spec
 from repro.training.device import tuned_for
 
 Costs = dict[str, dict[str, float]]

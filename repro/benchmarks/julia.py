@@ -9,12 +9,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from repro.core.errors import ReproError
+from repro.core.lazy import np, torch
 from repro.data.load import load_split
-from repro.errors import ReproError
-from repro.lazy import np, torch
 from repro.methods.run import Run
 from repro.runs.execute import StoredRun
-from repro.study import Study
+from repro.runs.study import Study
 
 
 def compare_with_julia(study: Study, method: str) -> dict[str, Any]:

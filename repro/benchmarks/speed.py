@@ -14,15 +14,15 @@ import torch
 
 from repro.benchmarks import plain, training
 from repro.benchmarks.timing import forget_outputs, race, random_split, spec_of, unfitted
+from repro.core.progress import warn
 from repro.data.load import load_split, whereabouts
 from repro.methods.run import Run
+from repro.methods.spec import Spec
 from repro.models import build_model
 from repro.posterior import stock
 from repro.posterior.samples import load_vector
-from repro.progress import warn
 from repro.runs.store import Store
-from repro.spec import Spec
-from repro.study import Study
+from repro.runs.study import Study
 from repro.training.device import tuned_for
 from repro.training.loop import Step
 from repro.training.optimisers import build_optimiser

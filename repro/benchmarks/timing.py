@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from repro.core.lazy import torch
 from repro.data.catalog import DataSpec, EvalSet
 from repro.data.splits import Split
-from repro.lazy import torch
 from repro.methods.run import Run
-from repro.spec import Spec
-from repro.study import Study
+from repro.methods.spec import Spec
+from repro.runs.study import Study
 
 
 def seconds(work: Callable[[], object]) -> float:

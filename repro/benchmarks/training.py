@@ -17,7 +17,7 @@ from repro.benchmarks.timing import race, seconds, spec_of, unfitted
 from repro.methods.run import Run
 from repro.posterior.samples import load_vector, to_vector
 from repro.runs.execute import StoredRun
-from repro.study import Study
+from repro.runs.study import Study
 from repro.training.device import has_bfloat16, tuned_for
 
 CPU = torch.device("cpu")

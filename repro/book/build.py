@@ -14,10 +14,10 @@ from filelock import FileLock
 
 from repro.book.executed import Notebooks
 from repro.book.sources import files_in, pages, read_notebook, read_yaml
-from repro.errors import InputError, RunError
-from repro.files import write_atomically
-from repro.progress import warn
-from repro.study import DEFAULT_PROFILE, Study
+from repro.core.errors import InputError, RunError
+from repro.core.files import write_atomically
+from repro.core.progress import warn
+from repro.runs.study import DEFAULT_PROFILE, Study
 
 
 def build_book(folder: Path, parameters: dict[str, Any], repository: str | None = None) -> Path:

@@ -12,13 +12,13 @@ from typing import Any
 
 from repro.book.notebook import Kernels, kernel_environment
 from repro.book.reads import noted_reads, stamp
+from repro.core.files import PACKAGE, write_atomically
+from repro.core.hashing import digest, file_digest
+from repro.core.progress import counted, duration, warn
 from repro.data.load import whereabouts
 from repro.data.sources import SOURCES
-from repro.files import PACKAGE, write_atomically
-from repro.hashing import digest, file_digest
-from repro.progress import counted, duration, warn
 from repro.runs.runner import usable_cores
-from repro.study import Study
+from repro.runs.study import Study
 
 # Verdicts read the records alone, and other chapters' verdicts need the runs of Table 1.
 RUN_FIRST, RUN_LAST = ("table1",), ("performance", "overview")

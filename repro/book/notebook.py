@@ -15,9 +15,9 @@ import psutil
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
-from repro.errors import RunError
+from repro.core.errors import RunError
 from repro.runs.provenance import now
-from repro.study import BUILD_STARTED
+from repro.runs.study import BUILD_STARTED
 
 
 def kernel_environment() -> dict[str, str]:

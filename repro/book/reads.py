@@ -9,7 +9,7 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
-from repro.files import PACKAGE, cache_folder
+from repro.core.files import PACKAGE, cache_folder
 
 Stamp = list[int] | None  # of a file that does not exist
 
@@ -50,7 +50,7 @@ def note_reads(log: str) -> None:
             lines.write(json.dumps([path, writes, stamp(path)]) + "\n")
 
     sys.addaudithook(note)
-    for module in ("repro", "repro.files", "repro.errors"):  # loaded before the hook was
+    for module in ("repro", "repro.core.files", "repro.core.errors"):  # loaded before the hook was
         note("open", (sys.modules[module].__file__, "r", os.O_RDONLY))
 
 

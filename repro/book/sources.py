@@ -1,4 +1,4 @@
-"""The book's sources: find them, copy them, and strip their solutions."""
+"""The book's sources: find them, and copy them."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from typing import Any
 import nbformat
 import yaml
 
-from repro.errors import InputError
-from repro.files import PACKAGE, read_text
+from repro.core.errors import InputError
+from repro.core.files import PACKAGE, read_text
 
 PARTS = ("_config.yml", "_toc.yml", "book", "notebooks")
 _LEFT_OUT = ("__pycache__", "_build", ".*")
@@ -85,7 +85,7 @@ def experiments_in(name: str, profile: str) -> list[str] | None:
     return list(dict.fromkeys(re.findall(r"""["'](\w+)["']""", " ".join(calls))))
 
 
-def _require_empty(folder: Path) -> None:
+def require_empty(folder: Path) -> None:
     if folder.exists() and (
         folder.is_file() or any(not p.name.startswith(".") for p in folder.iterdir())
     ):
@@ -93,22 +93,8 @@ def _require_empty(folder: Path) -> None:
 
 
 def copy_sources(folder: Path) -> None:
-    _require_empty(folder)
+    require_empty(folder)
     for path in files_in(template(), PARTS):
         copy = folder / path.relative_to(template())
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)  # contents only, so that a read-only install's can be edited
-
-
-def write_handout(folder: Path) -> None:
-    """From the book in the working directory if there is one, so a teacher's edits go along."""
-    _require_empty(folder)
-    source = Path() if Path("_toc.yml").exists() else template()
-    notebooks = {p.name: read_notebook(source / p) for p in pages(source) if p.suffix == ".ipynb"}
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, notebook in notebooks.items():
-        notebook.cells = [c for c in notebook.cells if "solution" not in c.metadata.get("tags", [])]
-        for cell in notebook.cells:
-            if cell.cell_type == "code":
-                cell.outputs, cell.execution_count = [], None
-        nbformat.write(notebook, folder / name)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from repro.claims.intervals import Interval
 from repro.claims.verdicts import Verdict
+from repro.core.errors import InputError
 from repro.data.catalog import DATASETS
-from repro.errors import InputError
-from repro.profiles import check_names
-from repro.profiles.protocol import Standing, weakest
-from repro.results import Results
-from repro.vocabulary import default_set, run_label
+from repro.runs.profiles import check_names
+from repro.runs.profiles.protocol import Standing, weakest
+from repro.runs.results import Results
+from repro.runs.vocabulary import default_set, run_label
 
 Costs = dict[str, dict[str, dict[str, list[float]]]]  # data set, run, quantity -> seconds
 

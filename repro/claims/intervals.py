@@ -8,9 +8,9 @@ import statistics
 from collections.abc import Callable, Sequence
 
 from repro.claims.verdicts import Verdict
-from repro.errors import InputError
-from repro.lazy import np
-from repro.results import Result, Results, mean_over_sets
+from repro.core.errors import InputError
+from repro.core.lazy import np
+from repro.runs.results import Result, Results, mean_over_sets
 
 TAIL = 0.95
 ROWS_ONLY = "bootstrap over rows, without seed variance"

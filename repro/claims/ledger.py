@@ -13,12 +13,12 @@ from repro.claims.intervals import holm
 from repro.claims.reference import compare, published_numbers, set_caveat
 from repro.claims.rules import RULES, checks_of
 from repro.claims.verdicts import WORST_FIRST, Verdict, answer, combined, limited
+from repro.core.errors import InputError
 from repro.data.catalog import DATASETS
-from repro.errors import InputError
-from repro.profiles.protocol import Standing, departures, weakest
-from repro.results import OOD_MEAN
-from repro.study import DEFAULT_PROFILE, Study
-from repro.vocabulary import metric_name, run_label
+from repro.runs.profiles.protocol import Standing, departures, weakest
+from repro.runs.results import OOD_MEAN
+from repro.runs.study import DEFAULT_PROFILE, Study
+from repro.runs.vocabulary import metric_name, run_label
 
 OURS = "our question"
 SOURCES = {"P": "the paper", "B": "the blog", "M": "MC Dropout", "O": OURS}

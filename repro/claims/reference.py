@@ -17,11 +17,11 @@ from typing import Any, NamedTuple
 from repro.claims.checks import EQUAL_WITHIN, Check, Evidence, judged
 from repro.claims.intervals import standard_error, welch
 from repro.claims.verdicts import Verdict, limited
+from repro.core.errors import InputError
 from repro.data.catalog import EMNIST_LETTERS
-from repro.errors import InputError
-from repro.profiles.protocol import Standing
-from repro.results import OOD_MEAN, Results, mean_over_sets
-from repro.vocabulary import in_units, metric_name, run_label, set_name
+from repro.runs.profiles.protocol import Standing
+from repro.runs.results import OOD_MEAN, Results, mean_over_sets
+from repro.runs.vocabulary import in_units, metric_name, run_label, set_name
 
 MARGINS = {metric: EQUAL_WITHIN[metric] for metric in ("confidence", "auroc")}
 ROUNDING = 0.05

@@ -13,12 +13,12 @@ from repro.claims import intervals, reference
 from repro.claims.checks import EQUAL_WITHIN, Check, Evidence, Records, expand, judged
 from repro.claims.intervals import Interval
 from repro.claims.verdicts import Verdict
+from repro.core.errors import InputError, unknown
+from repro.core.lazy import np
 from repro.data.catalog import TRAINING_NORMALISATION
-from repro.errors import InputError, unknown
-from repro.lazy import np
-from repro.profiles.protocol import Standing, weakest
-from repro.results import mean_over_sets
-from repro.vocabulary import in_units, metric_name, run_label
+from repro.runs.profiles.protocol import Standing, weakest
+from repro.runs.results import mean_over_sets
+from repro.runs.vocabulary import in_units, metric_name, run_label
 
 
 def difference(check: Check, records: Records) -> Evidence:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from enum import StrEnum
 
-from repro.profiles.protocol import Standing
+from repro.runs.profiles.protocol import Standing
 
 
 class Verdict(StrEnum):

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Literal
 
+from repro.core.errors import InputError, unknown
+from repro.core.hashing import digest
+from repro.core.settings import Between, Rows, coerce_fields
 from repro.data.sources import SOURCES, Source
-from repro.errors import InputError, unknown
-from repro.hashing import digest
-from repro.settings import Between, Rows, coerce_fields
 
 Normalisation = tuple[tuple[float, ...], tuple[float, ...]]  # means and standard deviations
 

@@ -10,15 +10,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from repro.core.errors import DataError
+from repro.core.hashing import digest
+from repro.core.lazy import np, pd, torch
 from repro.data.catalog import FIVE_IDENTITIES, IDENTITIES, EvalSet
 from repro.data.download import WILDS_FILE, WILDS_FOLDER, wilds_class
 from repro.data.locate import obtain
 from repro.data.mirrors import COMMENTS_FOLDER, read_comment_lines
 from repro.data.pretrained import PADDING, from_hub
 from repro.data.sources import Source
-from repro.errors import DataError
-from repro.hashing import digest
-from repro.lazy import np, pd, torch
 
 _WILDS_SPLITS = {"train": "train", "validation": "val", "test": "test"}
 TEXTS_AT_ONCE = 2048  # the tokeniser's own objects take a hundred times the memory of the ids

@@ -6,10 +6,10 @@ import functools
 import hashlib
 from pathlib import Path
 
+from repro.core.lazy import np
 from repro.data.layouts import Images, Reader, layouts
 from repro.data.locate import obtain
 from repro.data.sources import Source
-from repro.lazy import np
 
 
 def canonical(images: np.ndarray, labels: np.ndarray | None) -> tuple[np.ndarray, str]:

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from repro.core.errors import DataError
+from repro.core.lazy import np
 from repro.data.mirrors import KMNIST_FILE
 from repro.data.sources import Source
-from repro.errors import DataError
-from repro.lazy import np
 
 Images = tuple["np.ndarray", "np.ndarray"]  # uint8 pixels and int64 labels
 Reader = Callable[[Path], Images]

@@ -7,6 +7,7 @@ import functools
 from pathlib import Path
 from typing import Any
 
+from repro.core.lazy import np, torch
 from repro.data import comments
 from repro.data.catalog import DataSpec, EvalSet
 from repro.data.images import read_images
@@ -16,7 +17,6 @@ from repro.data.own import read_own_images, require_unchanged
 from repro.data.pretrained import model_location
 from repro.data.sources import Source
 from repro.data.splits import Split, TextSplit
-from repro.lazy import np, torch
 
 
 def whereabouts(source: Source) -> Path | None:

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from repro.core.errors import DataError, DownloadError
+from repro.core.files import PACKAGE, cache_folder, folder_from_environment
 from repro.data.download import download, hosts
 from repro.data.layouts import DAMAGE
 from repro.data.sources import Source
-from repro.errors import DataError, DownloadError
-from repro.files import PACKAGE, cache_folder, folder_from_environment
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import urllib.request
 from pathlib import Path
 
+from repro.core.lazy import pd
 from repro.data.catalog import FIVE_IDENTITIES
-from repro.lazy import pd
 
 HOST = "https://raw.githubusercontent.com/"
 KMNIST = "Romchyk-S/KMNIST/ecd80b67f75335a59ff9f556520f896012fa7ff2/kmnist/"  # the authors' file

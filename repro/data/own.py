@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
+from repro.core.errors import InputError
+from repro.core.hashing import digest, file_digest
+from repro.core.lazy import np
 from repro.data.catalog import EvalSet
 from repro.data.layouts import DAMAGE, read_npz
 from repro.data.sources import Source
-from repro.errors import InputError
-from repro.hashing import digest, file_digest
-from repro.lazy import np
 
 MAX_IMAGES = 1_000_000
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp"}

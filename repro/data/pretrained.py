@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from repro.errors import DataError
+from repro.core.errors import DataError
 
 CHECKPOINT = "distilbert/distilbert-base-uncased"
 PADDING = 0

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from repro.core.lazy import torch
 from repro.data.catalog import EvalSet
-from repro.lazy import torch
 
 CROP_PADDING = 4
 BATCHES_PER_BUCKET = 50

@@ -3,7 +3,7 @@
 import pkgutil
 from importlib import import_module
 
-from repro.errors import unknown
+from repro.core.errors import unknown
 from repro.methods.base import REGISTRY, Method
 
 __all__ = ["REGISTRY", "Method", "method_named"]

@@ -6,8 +6,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, dataclass_transform
 
-from repro.errors import InputError
-from repro.settings import coerce_fields
+from repro.core.errors import InputError
+from repro.core.settings import coerce_fields
 
 if TYPE_CHECKING:
     from torch import Tensor

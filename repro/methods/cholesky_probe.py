@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from repro.lazy import torch
+from repro.core.lazy import torch
+from repro.core.progress import progress
+from repro.core.settings import Count, Positive, Rows
 from repro.methods.base import Method, Work
 from repro.posterior import float32
 from repro.posterior.curvature import Batch, fit_spectrum, logit_covariance
 from repro.posterior.links import antithetic_noise, monte_carlo
-from repro.progress import progress
-from repro.settings import Count, Positive, Rows
 from repro.training.deadline import stop_if_late
 from repro.training.device import in_float64
 from repro.training.inference import softmax

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Annotated
 
-from repro.errors import InputError
-from repro.lazy import torch
+from repro.core.errors import InputError
+from repro.core.lazy import torch
+from repro.core.settings import Between, Count, NonNegative, Positive
 from repro.methods.base import Method, Parent, Work, require_images
 from repro.models import check_model
 from repro.posterior.samples import parameters_and_statistics, predict_with_samples, to_vector
-from repro.settings import Between, Count, NonNegative, Positive
 from repro.training.loop import Step, steps_per_epoch, train
 from repro.training.optimisers import Schedule
 
@@ -77,7 +77,7 @@ class CyclicalSghmc(Method, name="csghmc", label="CSGHMC"):
         from repro.posterior.sghmc import SGHMC
 
         network = run.fresh_network()
-        return Step.of(run, network, SGHMC(network.parameters(), self.friction, self.weight_decay))
+        return run.step(network, SGHMC(network.parameters(), self.friction, self.weight_decay))
 
     def fit(self, run: Run) -> State:
         step = self.training_step(run)

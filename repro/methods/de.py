@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
-from repro.errors import InputError
-from repro.hashing import derive_seed
+from repro.core.errors import InputError
+from repro.core.hashing import derive_seed
+from repro.core.settings import Between
 from repro.methods.base import Method, Parent, Work
-from repro.settings import Between
 from repro.training.inference import average, softmax
 
 if TYPE_CHECKING:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from repro.errors import InputError
-from repro.hashing import derive_seed
-from repro.lazy import torch
+from repro.core.errors import InputError
+from repro.core.hashing import derive_seed
+from repro.core.lazy import torch
+from repro.core.settings import Between, Count, Positive
 from repro.methods.base import Method, Work
 from repro.posterior import prior, stock
 from repro.posterior.batchnorm import use_batch_statistics
@@ -21,7 +22,6 @@ from repro.posterior.curvature import (
 )
 from repro.posterior.links import Link, antithetic_noise, apply_link
 from repro.posterior.samples import to_vector
-from repro.settings import Between, Count, Positive
 from repro.training.deadline import stop_if_late
 from repro.training.device import in_float64
 from repro.training.inference import last_layer_inputs

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from repro.errors import InputError
-from repro.lazy import torch
+from repro.core.errors import InputError
+from repro.core.lazy import torch
+from repro.core.settings import Between, Count, NonNegative, Positive, Rate
 from repro.methods.base import Method, Parent, Work
 from repro.methods.run import Run, State, network_state
 from repro.models import check_model
-from repro.settings import Between, Count, NonNegative, Positive, Rate
 from repro.training.inference import softmax
 from repro.training.loop import Step, train
 from repro.training.optimisers import OptimiserName, ScheduleName, build_optimiser, build_schedule
@@ -59,7 +59,7 @@ class Map(Method, name="map", label="MAP"):
         if self.frozen_layers is not None:
             network.freeze_lower_layers(self.frozen_layers)  # type: ignore[operator]
         optimiser = build_optimiser(self.optimiser, network, self.weight_decay)
-        return Step.of(run, network, optimiser, max_grad_norm=self.max_grad_norm)
+        return run.step(network, optimiser, max_grad_norm=self.max_grad_norm)
 
     def fit(self, run: Run) -> State:
         step = self.training_step(run)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from repro import metrics
-from repro.errors import InputError
-from repro.lazy import torch
+from repro.core.errors import InputError
+from repro.core.lazy import torch
+from repro.core.settings import Count, Rate
+from repro.evaluation import metrics
 from repro.methods.base import Method, Parent, Work, require_images
-from repro.settings import Count, Rate
 from repro.training.inference import apply
 
 if TYPE_CHECKING:

@@ -8,18 +8,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from repro.core.errors import InputError
+from repro.core.hashing import derive_seed
+from repro.core.lazy import torch
+from repro.core.tensors import under_prefix, with_prefix
 from repro.data.load import load_split
-from repro.errors import InputError
-from repro.hashing import derive_seed
-from repro.lazy import torch
-from repro.models import build_model, last_layer
-from repro.tensors import under_prefix, with_prefix
+from repro.models import build_model, has_mixed_precision, last_layer
 from repro.training.device import algebra_device
 from repro.training.inference import apply, last_layer_inputs, place
+from repro.training.loop import Step
 
 if TYPE_CHECKING:
     from repro.data.splits import Split
-    from repro.spec import Spec
+    from repro.methods.spec import Spec
 
 State = dict[str, "torch.Tensor"]
 
@@ -42,6 +43,10 @@ class Run:
         self.is_fitted = False
         self._state: State | None = None
         self.outputs: State = {}
+
+    @property
+    def name(self) -> str:
+        return self.spec.method.name
 
     @property
     def parent(self) -> Run:
@@ -98,6 +103,20 @@ class Run:
     def fresh_network(self) -> torch.nn.Module:
         """This run's architecture, newly initialised, on the device."""
         return place(build_model(*self.spec.architecture, self.spec.data), self.device)
+
+    def step(
+        self,
+        network: torch.nn.Module,
+        optimiser: torch.optim.Optimizer,
+        penalty: Callable[[], torch.Tensor] | None = None,
+        max_grad_norm: float | None = None,
+    ) -> Step:
+        """It minimises mean cross-entropy plus `penalty()` on the training rows."""
+        mixed_precision = has_mixed_precision(self.spec.architecture[0])
+        graphed = self.spec.is_stored  # a user's network may do what a graph cannot record
+        return Step(
+            network, optimiser, self.train, mixed_precision, penalty, max_grad_norm, graphed
+        )
 
     def network(self) -> torch.nn.Module:
         """A copy of the fitted network, in evaluation mode. Changing it harms nothing."""

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from repro.errors import InputError
-from repro.hashing import derive_seed
-from repro.lazy import torch
+from repro.core.errors import InputError
+from repro.core.hashing import derive_seed
+from repro.core.lazy import torch
+from repro.core.settings import Between, Count, Positive, Rows
 from repro.methods.base import Method, Parent, Work
 from repro.methods.swa import principal_directions
 from repro.posterior import prior
 from repro.posterior.curvature import decompose, dense_logit_covariance
 from repro.posterior.links import Link, antithetic_noise, apply_link
 from repro.posterior.samples import shaped_like, to_vector
-from repro.settings import Between, Count, Positive, Rows
 from repro.training.device import in_float64
 from repro.training.inference import apply
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from repro.errors import InputError
-from repro.lazy import torch
+from repro.core.errors import InputError
+from repro.core.lazy import torch
+from repro.core.settings import Between, Count, NonNegative, Positive
 from repro.methods.base import Method, Work, require_images
 from repro.methods.run import Run, State, network_state
 from repro.posterior.batchnorm import refresh_statistics
 from repro.posterior.samples import load_vector, to_vector
-from repro.settings import Between, Count, NonNegative, Positive
 from repro.training.inference import softmax
 from repro.training.loop import Step, steps_per_epoch, train
 from repro.training.optimisers import build_optimiser, build_schedule
@@ -48,7 +48,7 @@ class WeightAveraging(Method, name="swa", label="SWA"):
 
     def training_step(self, run: Run) -> Step:
         network = run.fresh_network()
-        return Step.of(run, network, build_optimiser("momentum", network, self.weight_decay))
+        return run.step(network, build_optimiser("momentum", network, self.weight_decay))
 
     def fit(self, run: Run) -> State:
         step = self.training_step(run)

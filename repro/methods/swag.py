@@ -6,7 +6,9 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from repro.lazy import torch
+from repro.core.lazy import torch
+from repro.core.progress import progress
+from repro.core.settings import Between, Positive, Rows
 from repro.methods.base import Method, Parent, Work
 from repro.posterior.batchnorm import refresh_statistics, use_batch_statistics
 from repro.posterior.samples import (
@@ -15,8 +17,6 @@ from repro.posterior.samples import (
     predict_with_samples,
     to_vector,
 )
-from repro.progress import progress
-from repro.settings import Between, Positive, Rows
 
 if TYPE_CHECKING:
     from repro.data.catalog import DataSpec

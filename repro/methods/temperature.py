@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Literal
 
-from repro import metrics
-from repro.lazy import torch
+from repro.core.lazy import torch
+from repro.evaluation import metrics
 from repro.methods.base import Method, Parent, Work
 from repro.training.device import in_float64
 

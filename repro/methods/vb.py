@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, cast
 
-from repro.lazy import torch
+from repro.core.lazy import torch
+from repro.core.settings import Count, NonNegative, Positive
+from repro.core.tensors import under_prefix
 from repro.methods.base import Method, Parent, Work, require_images
 from repro.methods.run import Run, State, network_state
 from repro.models import build_model, check_model
-from repro.settings import Count, NonNegative, Positive
-from repro.tensors import under_prefix
 from repro.training.inference import apply, average, place, softmax
 from repro.training.loop import Step, train
 from repro.training.optimisers import OptimiserName, build_optimiser, build_schedule
@@ -61,7 +61,7 @@ class VariationalBayes(Method, name="vb", label="VB"):
     def training_step(self, run: Run) -> Step:
         network = self.network(run)
         optimiser = build_optimiser(self.optimiser, network, weight_decay=0.0)
-        return Step.of(run, network, optimiser, lambda: network.kl() * (self.tau / len(run.train)))
+        return run.step(network, optimiser, lambda: network.kl() * (self.tau / len(run.train)))
 
     def fit(self, run: Run) -> State:
         step, schedule = self.training_step(run), build_schedule("cosine", self.lr)

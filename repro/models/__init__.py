@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from repro.errors import InputError, unknown
-from repro.lazy import torch
+from repro.core.errors import InputError, unknown
+from repro.core.lazy import torch
 
 if TYPE_CHECKING:
     from repro.data.catalog import DataSpec

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from repro.lazy import torch
+from repro.core.lazy import torch
 from repro.training.deadline import stop_if_late
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from repro.errors import InputError
-from repro.settings import Between, coerce
+from repro.core.errors import InputError
+from repro.core.settings import Between, coerce
 from repro.training.device import in_float64
 
 _DROPOUT_FUNCTIONS = {

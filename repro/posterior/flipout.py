@@ -7,7 +7,7 @@ from bayesian_torch.layers import Conv2dFlipout, LinearFlipout
 from torch import Tensor, nn
 from torch.nn import functional
 
-from repro.errors import InputError
+from repro.core.errors import InputError
 from repro.models.lenet import PooledConv2d, padded_for_vectors
 from repro.models.noise import random_signs
 

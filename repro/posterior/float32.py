@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from repro.lazy import torch
+from repro.core.lazy import torch
 
 
 def jacobians(features: torch.Tensor, classes: int) -> torch.Tensor:

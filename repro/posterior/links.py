@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Literal
 
-from repro.lazy import torch
+from repro.core.lazy import torch
 
 Link = Literal["probit", "centred_probit", "mc"]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from repro.errors import RunError
-from repro.lazy import np, torch
+from repro.core.errors import RunError
+from repro.core.lazy import np, torch
 
 ADAM_STEPS, ADAM_LR = 100, 0.1  # laplace-torch's defaults, and the paper's
 GRID_EXPONENTS = (-4, 4)  # laplace-torch's range

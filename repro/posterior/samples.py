@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from repro.lazy import torch
+from repro.core.lazy import torch
 from repro.posterior.batchnorm import batchnorm_layers
 from repro.training.inference import apply, average, softmax
 

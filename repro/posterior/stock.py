@@ -6,7 +6,7 @@ import copy
 import warnings
 from typing import Any, Literal
 
-from repro.lazy import torch
+from repro.core.lazy import torch
 from repro.posterior.curvature import Curvature, Structure
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from repro.report.export import Blocks, Folded, Table
-from repro.results import Result, Results
-from repro.study import Study
+from repro.runs.results import Result, Results
+from repro.runs.study import Study
 
 
 def _settings(result: Result) -> str:

@@ -9,8 +9,8 @@ from repro.claims.intervals import difference, standard_error
 from repro.report.behind import records_of
 from repro.report.export import Estimate, Table, Text, number
 from repro.report.prose import NOT_IN_PROFILE, protocol
-from repro.results import OOD_MEAN, Result, Results
-from repro.vocabulary import difference_decimals, in_units, metric_name
+from repro.runs.results import OOD_MEAN, Result, Results
+from repro.runs.vocabulary import difference_decimals, in_units, metric_name
 
 NO_RUNS = Table([], [], NOT_IN_PROFILE)
 LABELS = ("not toxic", "toxic")

@@ -6,12 +6,12 @@ import statistics
 from collections import defaultdict
 
 from repro.benchmarks import published_benchmark
-from repro.benchmarks.display import costs_rows, machine, speed_rows
+from repro.core.progress import counted, duration
 from repro.data.catalog import DATASETS
-from repro.progress import counted, duration
+from repro.report.benchmarks import costs_rows, machine, speed_rows
 from repro.report.export import Blocks, Folded, Table, Text
 from repro.report.prose import protocol
-from repro.study import Study
+from repro.runs.study import Study
 
 
 def speed_table() -> Table:

@@ -19,8 +19,8 @@ from repro.report.figures.canvas import colour
 from repro.report.figures.illustrations import STRUCTURE_NAMES
 from repro.report.prose import protocol
 from repro.report.tables import estimate
-from repro.results import OOD_MEAN, Results
-from repro.vocabulary import metric_name, set_name
+from repro.runs.results import OOD_MEAN, Results
+from repro.runs.vocabulary import metric_name, set_name
 
 SIDE = 250  # fits a phone
 CELLS = 31

@@ -14,9 +14,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from repro.errors import unknown
-from repro.hashing import digest
-from repro.lazy import pd
+from repro.core.errors import unknown
+from repro.core.hashing import digest
+from repro.core.lazy import pd
 
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
 _LATEX = {

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from repro.claims.checks import Evidence
 from repro.claims.reference import MARGINS, compare, find_published
 from repro.claims.verdicts import Verdict
+from repro.core.progress import counted
 from repro.data.catalog import EMNIST_LETTERS, TRANSPOSED_TEST
-from repro.progress import counted
 from repro.report.export import Table, Text, number
 from repro.report.prose import listed, protocol
 from repro.report.tables import NOT_AVAILABLE, metrics_table
-from repro.results import OOD_MEAN, Results
-from repro.vocabulary import metric_name
+from repro.runs.results import OOD_MEAN, Results
+from repro.runs.vocabulary import metric_name
 
 NO_GAPS = "No cell of the paper's MNIST table was tested here and left unconfirmed."
 

@@ -3,10 +3,10 @@
 import shutil
 
 from repro.benchmarks import published_benchmark
-from repro.benchmarks.display import julia_rows
 from repro.benchmarks.julia import ROWS, compare_with_julia
+from repro.report.benchmarks import julia_rows
 from repro.report.export import Table
-from repro.study import Study
+from repro.runs.study import Study
 
 
 def julia_check(study: Study) -> Table:

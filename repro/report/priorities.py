@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from repro.data.catalog import DATASETS
-from repro.profiles.priority import stage_number
 from repro.report.export import Table
 from repro.report.prose import listed
-from repro.study import Study
+from repro.runs.profiles.priority import stage_number
+from repro.runs.study import Study
 
 
 def priority_table(study: Study) -> Table:

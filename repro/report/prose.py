@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 from repro.claims.intervals import ROWS_ONLY, Interval, difference, paired_seeds
-from repro.profiles.protocol import Standing
-from repro.progress import counted
+from repro.core.progress import counted
 from repro.report.export import Text, number
-from repro.results import Result, Results
-from repro.vocabulary import (
+from repro.runs.profiles.protocol import Standing
+from repro.runs.results import Result, Results
+from repro.runs.vocabulary import (
     decimals,
     default_set,
     difference_decimals,

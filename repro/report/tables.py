@@ -8,16 +8,16 @@ from collections.abc import Iterable, Sequence
 
 from repro.claims.intervals import standard_error
 from repro.claims.reference import MARGINS, compare, find_published, set_caveat
+from repro.core.errors import unknown
+from repro.core.settings import as_list
 from repro.data.catalog import DATASETS, TRAINING_NORMALISATION
-from repro.errors import unknown
-from repro.profiles import load_profile
 from repro.report.behind import records_of
 from repro.report.export import Blocks, Estimate, Folded, Table
 from repro.report.prose import NOT_IN_PROFILE, listed, protocol, title, tuning_remark
 from repro.report.verdicts import badge
-from repro.results import OOD_MEAN, Results
-from repro.settings import as_list
-from repro.vocabulary import decimals, default_set, in_units, metric_name, set_name
+from repro.runs.profiles import load_profile
+from repro.runs.results import OOD_MEAN, Results
+from repro.runs.vocabulary import decimals, default_set, in_units, metric_name, set_name
 
 Column = str | tuple[str, str]  # a metric on its usual set, or (metric, evaluation set)
 

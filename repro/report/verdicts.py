@@ -11,14 +11,14 @@ from repro.claims.checks import Evidence
 from repro.claims.intervals import ROWS_ONLY
 from repro.claims.ledger import OURS, Finding, claims, ledger
 from repro.claims.verdicts import WORST_FIRST, Verdict, combined
+from repro.core.errors import unknown
+from repro.core.progress import counted
 from repro.data.catalog import DATASETS
-from repro.errors import unknown
-from repro.profiles.protocol import Standing
-from repro.progress import counted
 from repro.report.export import Blocks, Folded, Marked, Table, Text
 from repro.report.prose import listed
-from repro.study import Study
-from repro.vocabulary import run_label
+from repro.runs.profiles.protocol import Standing
+from repro.runs.study import Study
+from repro.runs.vocabulary import run_label
 
 # For a check that was measured, where "reproduced" would say more than its standing allows.
 _SEEN = {Verdict.REPRODUCED: "passes", Verdict.NOT_REPRODUCED: "fails"}

@@ -6,7 +6,7 @@ import math
 import re
 import time
 
-from repro.errors import InputError
+from repro.core.errors import InputError
 from repro.runs.estimate import Estimator
 from repro.runs.plan import Task
 from repro.runs.rates import Rates

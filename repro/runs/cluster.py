@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from repro.errors import InputError, ReproError, StoreError
-from repro.lazy import torch
-from repro.progress import warn
+from repro.core.errors import InputError, ReproError, StoreError
+from repro.core.lazy import torch
+from repro.core.progress import warn
 from repro.runs.budget import require_time
 from repro.runs.execute import execute
 from repro.runs.plan import Task

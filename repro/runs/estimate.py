@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 
 from repro.data.catalog import EvalSet
+from repro.methods.spec import Spec
 from repro.runs.plan import Task
 from repro.runs.rates import Rates
 from repro.runs.store import Store
-from repro.spec import Spec
 from repro.training.checkpoint import epochs_done
 
 OVERHEAD_SECONDS = 0.2  # building networks, and writing

@@ -9,20 +9,21 @@ import time
 from collections.abc import Callable
 from copy import deepcopy
 
+from repro.core.errors import ReproError, RunError, StoreError
+from repro.core.lazy import np, torch
+from repro.core.plain import jsonable
+from repro.core.progress import progress
+from repro.core.tensors import load_checked, save_checked, to_bytes
 from repro.data.catalog import EvalSet
 from repro.data.load import load_split
 from repro.data.splits import Split
-from repro.errors import ReproError, RunError, StoreError
-from repro.lazy import np, torch
+from repro.evaluation.summary import checked_predictions, evaluate
 from repro.methods.run import Run, State
-from repro.progress import progress
-from repro.runs.evaluate import checked_predictions, evaluate
+from repro.methods.spec import Spec
 from repro.runs.plan import Task
 from repro.runs.provenance import provenance
-from repro.runs.record import Record, jsonable
+from repro.runs.record import Record
 from repro.runs.store import Store
-from repro.spec import Spec
-from repro.tensors import load_checked, save_checked, to_bytes
 from repro.training.device import resolve_device, synchronise, tuned_for
 
 SAME_FIT = 0.005

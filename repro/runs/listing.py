@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from pathlib import Path
 
-from repro.lazy import pd
+from repro.core.lazy import pd
 from repro.methods import REGISTRY
 from repro.runs.record import Record
 from repro.runs.store import RECORD, Store

@@ -15,8 +15,8 @@ from collections import defaultdict
 from enum import StrEnum
 from pathlib import Path
 
-from repro.errors import InputError
-from repro.files import writing_atomically
+from repro.core.errors import InputError
+from repro.core.files import writing_atomically
 from repro.runs.parts import damaged, group_parts, join_parts
 from repro.runs.record import Record
 from repro.runs.store import RECORD, Store

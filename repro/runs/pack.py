@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from repro.errors import InputError
-from repro.hashing import file_digest
-from repro.progress import warn
+from repro.core.errors import InputError
+from repro.core.hashing import file_digest
+from repro.core.progress import warn
 from repro.runs.parts import write_parts
 from repro.runs.record import Record
 from repro.runs.store import RECORD, Store

@@ -9,8 +9,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from repro.errors import InputError, StoreError
-from repro.files import writing_atomically
+from repro.core.errors import InputError, StoreError
+from repro.core.files import writing_atomically
 
 MAGIC = b"repro pack\n"
 FORMAT = 1

@@ -7,14 +7,14 @@ import dataclasses
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from repro.core.errors import InputError
+from repro.core.tensors import load_checked
 from repro.data.catalog import EvalSet
 from repro.data.load import whereabouts
-from repro.errors import InputError
-from repro.profiles import run_name
+from repro.methods.spec import Spec
+from repro.runs.profiles import run_name
 from repro.runs.record import Record
 from repro.runs.store import Store
-from repro.spec import Spec
-from repro.tensors import load_checked
 
 
 class Request(NamedTuple):

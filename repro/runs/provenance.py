@@ -11,8 +11,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from repro.files import PACKAGE
-from repro.lazy import torch
+from repro.core.files import PACKAGE
+from repro.core.lazy import torch
 
 _LIBRARIES = ("torch", "numpy", "laplace-torch", "bayesian-torch", "transformers")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from repro.files import write_atomically
+from repro.core.files import write_atomically
 from repro.runs.plan import Request
 from repro.runs.record import Record
 from repro.runs.store import Store

@@ -7,14 +7,14 @@ import functools
 import time
 from collections.abc import Callable
 
+from repro.core.errors import InputError
+from repro.core.lazy import torch
 from repro.data.catalog import DataSpec
 from repro.data.splits import Split, TextSplit
-from repro.errors import InputError
-from repro.lazy import torch
 from repro.methods import Method
 from repro.methods.run import Run
+from repro.methods.spec import Spec
 from repro.models import last_layer
-from repro.spec import Spec
 from repro.training.device import algebra_device, resolve_device, synchronise, tuned_for
 from repro.training.graphs import WARM_UP_STEPS
 from repro.training.inference import apply, place

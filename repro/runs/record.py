@@ -8,11 +8,12 @@ import math
 from pathlib import Path
 from typing import Any
 
+from repro.core.errors import ReproError, StoreError
+from repro.core.hashing import digest
+from repro.core.plain import jsonable
 from repro.data.catalog import DataSpec
-from repro.errors import ReproError, StoreError
-from repro.hashing import digest
 from repro.methods import method_named
-from repro.spec import run_key
+from repro.methods.spec import run_key
 
 FORMAT = 1
 ROUNDING = 0.05  # a method's probabilities need only sum to about 1
@@ -116,17 +117,3 @@ def to_json(fields: dict[str, Any]) -> bytes:
         for name, value in fields.items()
     )
     return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
-
-
-def jsonable(value: Any, digits: int | None = None) -> Any:
-    """Arrays and tensors as lists, non-finite numbers as null, floats to `digits` figures."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(name): jsonable(item, digits) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [jsonable(item, digits) for item in value]
-    if isinstance(value, float):
-        rounded = float(f"{value:.{digits}g}") if digits else value
-        return rounded if math.isfinite(value) else None
-    return value

@@ -8,10 +8,11 @@ import os
 from collections import Counter
 from typing import Annotated
 
+from repro.core.errors import DownloadError, InputError, ReproError, RunError
+from repro.core.progress import duration, warn
+from repro.core.settings import Between, coerce_fields
 from repro.data.load import read_source
 from repro.data.sources import Source
-from repro.errors import DownloadError, InputError, ReproError, RunError
-from repro.progress import duration, warn
 from repro.runs.budget import require_time
 from repro.runs.cluster import require_main_guard, run_on_dask
 from repro.runs.estimate import Estimator
@@ -19,7 +20,6 @@ from repro.runs.execute import execute
 from repro.runs.plan import Task, is_available
 from repro.runs.rates import Rates
 from repro.runs.store import Store
-from repro.settings import Between, coerce_fields
 from repro.training.deadline import OutOfTime, until
 from repro.training.device import resolve_device
 

@@ -8,14 +8,14 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from repro.errors import StoreError
-from repro.files import PUBLISHED, folder_from_environment, write_atomically
-from repro.hashing import file_digest
-from repro.lazy import torch
-from repro.progress import warn
+from repro.core.errors import StoreError
+from repro.core.files import PUBLISHED, folder_from_environment, write_atomically
+from repro.core.hashing import file_digest
+from repro.core.lazy import torch
+from repro.core.progress import warn
+from repro.core.tensors import from_bytes, load_checked, save_checked, to_bytes
+from repro.methods.spec import Spec
 from repro.runs.record import Record
-from repro.spec import Spec
-from repro.tensors import from_bytes, load_checked, save_checked, to_bytes
 
 RECORD = "record.json"
 # The store removes only files that it wrote itself.

@@ -6,13 +6,13 @@ import dataclasses
 import tempfile
 from pathlib import Path
 
-from repro.errors import InputError
-from repro.lazy import pd
-from repro.results import COLUMNS
+from repro.core.errors import InputError
+from repro.core.lazy import pd
 from repro.runs.plan import Request, plan
+from repro.runs.results import COLUMNS
 from repro.runs.runner import carry_out
 from repro.runs.store import Store
-from repro.study import Study
+from repro.runs.study import Study
 
 # Scoring the same weights differs only by rounding and by Monte Carlo noise. Training on other
 # hardware or threads makes another network, which differs as much as another seed does.

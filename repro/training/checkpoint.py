@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from repro.errors import StoreError
-from repro.lazy import torch
-from repro.tensors import load_checked, save_checked, under_prefix, with_prefix
+from repro.core.errors import StoreError
+from repro.core.lazy import torch
+from repro.core.tensors import load_checked, save_checked, under_prefix, with_prefix
 
 FORMAT = 2
 SECONDS_BETWEEN_EPOCHS, SECONDS_WITHIN_AN_EPOCH = 60, 180  # since the last save, at least

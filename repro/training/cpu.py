@@ -8,7 +8,7 @@ import functools
 import sys
 from collections.abc import Iterator
 
-from repro.lazy import torch
+from repro.core.lazy import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _OMP_PAUSE_SOFT = 1

@@ -6,9 +6,9 @@ import contextlib
 import functools
 from collections.abc import Iterator
 
-from repro.errors import InputError
-from repro.lazy import torch
-from repro.progress import warn
+from repro.core.errors import InputError
+from repro.core.lazy import torch
+from repro.core.progress import warn
 from repro.training.cpu import denormals_flushed, keep_freed_memory
 
 

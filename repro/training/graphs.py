@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable
 
-from repro.lazy import torch
+from repro.core.lazy import torch
 
 WARM_UP_STEPS = 3  # the optimiser makes its state, and cuDNN picks its kernels
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from repro.errors import InputError
-from repro.lazy import torch
+from repro.core.errors import InputError
+from repro.core.lazy import torch
 from repro.models import last_layer
 from repro.training.deadline import stop_if_late
 from repro.training.device import in_float64, layout_for

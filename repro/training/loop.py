@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
-from repro import metrics
-from repro.errors import RunError
-from repro.lazy import torch
-from repro.models import has_mixed_precision
-from repro.progress import progress
+from repro.core.errors import RunError
+from repro.core.lazy import torch
+from repro.core.progress import progress
+from repro.evaluation import metrics
 from repro.training import deadline
 from repro.training.checkpoint import Checkpoint
 from repro.training.device import has_bfloat16
@@ -21,7 +21,25 @@ from repro.training.optimisers import Schedule
 
 if TYPE_CHECKING:
     from repro.data.splits import Split
-    from repro.methods.run import Run, State
+
+
+State = dict[str, "torch.Tensor"]
+
+
+class Trainee(Protocol):
+    """What the loop needs of a run."""
+
+    checkpoint: Path | None
+    resumed_seconds: float
+    notes: dict[str, Any]
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def train(self) -> Split: ...
+    @property
+    def validation(self) -> Split: ...
+    def reseed(self, *purpose: object) -> None: ...
 
 
 class Step:
@@ -44,20 +62,6 @@ class Step:
         self._graphed = graphed and split.device.type == "cuda" and split.has_fixed_shape
         self._take = GraphedStep(self._compute) if self._graphed else self._compute
         self._on_device: dict[str, torch.Tensor] = {}
-
-    @classmethod
-    def of(
-        cls,
-        run: Run,
-        network: torch.nn.Module,
-        optimiser: torch.optim.Optimizer,
-        penalty: Callable[[], torch.Tensor] | None = None,
-        max_grad_norm: float | None = None,
-    ) -> Step:
-        """It minimises mean cross-entropy plus `penalty()` on the run's training rows."""
-        mixed_precision = has_mixed_precision(run.spec.architecture[0])
-        graphed = run.spec.is_stored  # a user's network may do what a graph cannot record
-        return cls(network, optimiser, run.train, mixed_precision, penalty, max_grad_norm, graphed)
 
     def __call__(self, rows: torch.Tensor, settings: dict[str, float]) -> None:
         if self._graphed:  # a graph reads its settings from fixed addresses
@@ -92,7 +96,7 @@ def steps_per_epoch(rows: int, batch_size: int) -> int:
 
 
 def train(
-    run: Run,
+    run: Trainee,
     step: Step,
     schedule: Schedule,
     *,
@@ -115,7 +119,7 @@ def train(
     precision = "bfloat16 mixed" if step.mixed_precision else "float32"
     done.precisions = sorted({*done.precisions, precision})
 
-    for epoch in progress(range(len(history), epochs), f"{run.spec.method.name} epochs"):
+    for epoch in progress(range(len(history), epochs), f"{run.name} epochs"):
         started = time.perf_counter() - done.seconds
         run.reseed("epoch", epoch)  # so the epoch's number decides its batches
         batches = run.train.shuffled(batch_size)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any, Literal
 
-from repro.lazy import torch
+from repro.core.lazy import torch
 
 OptimiserName = Literal["adam", "nesterov", "momentum", "adamw"]
 ScheduleName = Literal["cosine", "linear", "constant"]

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from repro.benchmarks import run_suite
-from repro.benchmarks.display import speed_rows
 from repro.benchmarks.julia import compare_with_julia
+from repro.report.benchmarks import as_text, speed_rows
 from repro.runs.record import read_json
 
 
@@ -18,7 +18,8 @@ def test_ratios_are_paired_and_misses_are_named():
 
 
 def test_a_measurement_is_saved_with_its_machine(tmp_path):
-    assert "MC Dropout" in run_suite("speed", ["mc_dropout"], 1, tmp_path / "speed.json")
+    record = run_suite("speed", ["mc_dropout"], 1, tmp_path / "speed.json")
+    assert "MC Dropout" in as_text("speed", record)
     record = read_json(tmp_path / "speed.json")
     assert len(record["rows"]["mc_dropout"]["ours"]) == 1 and record["provenance"]["cores"]
 

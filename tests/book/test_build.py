@@ -14,8 +14,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from repro.book.build import build_book
 from repro.book.executed import Notebooks
 from repro.book.sources import copy_sources, read_notebook, template
+from repro.core.errors import InputError, RunError
 from repro.data.locate import download_folder
-from repro.errors import InputError, RunError
 
 pytestmark = pytest.mark.slow
 READ_A_RECORD = """import repro

@@ -12,13 +12,13 @@ from repro.book.sources import (
     pages,
     read_notebook,
     template,
-    write_handout,
 )
 from repro.cli import main
-from repro.exercises import EXERCISES
+from repro.core.settings import setting_types
+from repro.course.exercises import EXERCISES
+from repro.course.handout import write_handout
 from repro.methods import REGISTRY
-from repro.settings import setting_types
-from repro.study import DEFAULT_PROFILE, PARAMETERS
+from repro.runs.study import DEFAULT_PROFILE, PARAMETERS
 
 NOTEBOOKS = sorted((template() / "notebooks").glob("*.ipynb"))
 METHOD_CHAPTERS = (

@@ -5,8 +5,8 @@ import functools
 import pytest
 
 import repro
-from repro.results import Result, Results
 from repro.runs.record import Record
+from repro.runs.results import Result, Results
 
 
 @functools.cache

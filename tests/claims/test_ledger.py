@@ -13,9 +13,9 @@ from repro.claims.checks import Records
 from repro.claims.ledger import OURS, checks, claims, judge, ledger
 from repro.claims.verdicts import Verdict
 from repro.cli import main
-from repro.errors import InputError
-from repro.profiles.protocol import Standing
-from repro.results import Results
+from repro.core.errors import InputError
+from repro.runs.profiles.protocol import Standing
+from repro.runs.results import Results
 
 REFUTED = {Verdict.NOT_REPRODUCED, Verdict.NO, Verdict.NO_EFFECT, Verdict.FAILS_ONCE}
 WOBBLE = (0, 1e-4, -1e-4)

@@ -10,7 +10,7 @@ from repro.claims.checks import Records
 from repro.claims.ledger import judge
 from repro.claims.reference import compare, find_published
 from repro.claims.verdicts import Verdict
-from repro.errors import InputError
+from repro.core.errors import InputError
 
 YES, NO, UNSURE = Verdict.REPRODUCED, Verdict.NOT_REPRODUCED, Verdict.INCONCLUSIVE
 UNTESTED, NULL = Verdict.NOT_TESTED, Verdict.NO_EFFECT

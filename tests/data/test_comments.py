@@ -11,12 +11,12 @@ import torch
 
 import repro
 from repro import report
+from repro.core.errors import DataError
 from repro.data import comments
 from repro.data.download import wilds_class
 from repro.data.load import load_split, whereabouts
 from repro.data.locate import download_folder
 from repro.data.sources import SOURCES
-from repro.errors import DataError
 from repro.runs.execute import StoredRun
 from repro.training.inference import apply
 

@@ -10,13 +10,13 @@ from torchvision import datasets
 import repro
 from repro import report
 from repro.cli import main
+from repro.core.errors import DataError
 from repro.data import comments, mirrors
 from repro.data.download import WILDS_FILE, WILDS_FOLDER, wilds_class
 from repro.data.images import canonical
 from repro.data.load import read_source
 from repro.data.locate import download_folder
 from repro.data.sources import SOURCES
-from repro.errors import DataError
 
 SMALL = {"data": {"train_rows": 64, "validation_rows": 8, "test_rows": 8}, "map.epochs": 1}
 KMNIST = f"mirror/{mirrors.KMNIST}{mirrors.KMNIST_FILE}"

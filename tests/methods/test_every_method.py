@@ -10,8 +10,8 @@ from scipy.optimize import minimize
 from sklearn.metrics import log_loss
 
 from repro import metrics
+from repro.core.errors import InputError
 from repro.data import load
-from repro.errors import InputError
 from repro.methods import REGISTRY
 from repro.methods.run import Run
 from repro.posterior.samples import load_vector, parameters_and_statistics, statistics, to_vector

@@ -6,7 +6,7 @@ from torch import nn
 from torch.distributions import Normal, kl_divergence
 
 from repro.benchmarks import plain
-from repro.errors import InputError
+from repro.core.errors import InputError
 from repro.models.lenet import lenet
 from repro.models.wide_resnet import wide_resnet
 from repro.posterior.flipout import VariationalNetwork

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from repro.errors import InputError, RunError
+from repro.core.errors import InputError, RunError
 from repro.posterior import float32, links, prior, stock
 from repro.posterior.curvature import fit_spectrum, logit_covariance, rows_per_chunk, with_bias
 

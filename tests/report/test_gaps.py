@@ -7,8 +7,8 @@ import repro
 from repro import report
 from repro.claims.verdicts import Verdict
 from repro.report.gaps import NO_GAPS, gaps
-from repro.results import Result, Results
 from repro.runs.record import Record
+from repro.runs.results import Result, Results
 
 STUDY = repro.Study("paper", datasets="mnist")
 

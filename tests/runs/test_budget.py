@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 import repro
-from repro.errors import InputError
-from repro.profiles import parse_seeds
-from repro.profiles.priority import stage_number
+from repro.core.errors import InputError
 from repro.runs import budget, rates
 from repro.runs.estimate import Estimator
+from repro.runs.profiles import parse_seeds
+from repro.runs.profiles.priority import stage_number
 from repro.runs.store import Store
 from repro.training import deadline
 from repro.training.loop import Step

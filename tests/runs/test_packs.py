@@ -11,8 +11,8 @@ import torch
 
 import repro
 from repro.cli import main
-from repro.errors import ReproError
-from repro.files import PUBLISHED
+from repro.core.errors import ReproError
+from repro.core.files import PUBLISHED
 from repro.runs import parts
 from repro.runs.merge import Outcome, merge
 from repro.runs.pack import pack
@@ -108,7 +108,7 @@ def rewritten(change):
 
 
 def other_weights(record, name):
-    digest = repro.hashing.digest(record["weights_sha256"], record["parents"])
+    digest = repro.core.hashing.digest(record["weights_sha256"], record["parents"])
     return {name.replace("record.json", f"{digest}-state.safetensors"): "other"}
 
 

@@ -14,12 +14,12 @@ import psutil
 import pytest
 
 import repro
-from repro.errors import InputError
+from repro.core.errors import InputError
+from repro.core.tensors import load_checked
 from repro.runs import cluster, execute
 from repro.runs.record import Record
 from repro.runs.runner import Resources
 from repro.runs.store import Store
-from repro.tensors import load_checked
 from repro.training import checkpoint
 
 pytestmark = pytest.mark.slow

@@ -9,7 +9,7 @@ import torch
 
 import repro
 from repro.claims.intervals import difference
-from repro.errors import InputError, RunError, StoreError
+from repro.core.errors import InputError, RunError, StoreError
 from repro.runs.publish import publish
 from repro.runs.store import Store
 

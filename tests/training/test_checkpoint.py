@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import repro
+from repro.core.tensors import load_checked, save_checked
 from repro.runs.store import Store
-from repro.tensors import load_checked, save_checked
 from repro.training import checkpoint
 from repro.training.loop import Step
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from repro.errors import InputError
+from repro.core.errors import InputError
 from repro.training import device
 from repro.training.device import algebra_device, resolve_device
 

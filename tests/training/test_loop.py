@@ -19,7 +19,7 @@ def test_the_loop_matches_plain_torch(study, name):
     ours, theirs = run.fresh_network(), plain.plain_lenet()
     load_vector(to_vector(ours.parameters()), theirs.parameters())
     lr = 1e-3 if name == "adam" else 0.1
-    step = Step.of(run, ours, build_optimiser(name, ours, 5e-4))
+    step = run.step(ours, build_optimiser(name, ours, 5e-4))
     train(run, step, build_schedule("cosine", lr), epochs=2, batch_size=100)
 
     options = {"lr": lr, "weight_decay": 5e-4}

@@ -9,8 +9,8 @@ import seaborn as sns
 
 from repro.report.figures.canvas import Figure, legend, line_styles, panels, per_dataset, style_of
 from repro.report.prose import listed
-from repro.results import Results
-from repro.vocabulary import set_name
+from repro.runs.results import Results
+from repro.runs.vocabulary import set_name
 
 FEWEST_ROWS = 10
 

@@ -19,7 +19,7 @@ from matplotlib.ticker import LogLocator
 from repro.report import prose
 from repro.report.export import Blocks, Text, to_html
 from repro.report.prose import NOT_IN_PROFILE, protocol
-from repro.results import Result, Results
+from repro.runs.results import Result, Results
 
 P = ParamSpec("P")
 

@@ -9,7 +9,7 @@ import pandas as pd
 import seaborn as sns
 
 from repro.benchmarks import published_benchmark
-from repro.benchmarks.display import machine
+from repro.report.benchmarks import machine
 from repro.report.export import Estimate
 from repro.report.figures.canvas import (
     Figure,
@@ -22,8 +22,8 @@ from repro.report.figures.canvas import (
 )
 from repro.report.prose import listed
 from repro.report.tables import Column, estimate, metric_and_set
-from repro.results import Results
-from repro.vocabulary import in_units, metric_name
+from repro.runs.results import Results
+from repro.runs.vocabulary import in_units, metric_name
 
 ERROR_BARS = "Bars are ± one standard error over seeds."
 

@@ -21,7 +21,7 @@ from repro.report.figures.canvas import (
     styled,
 )
 from repro.report.prose import NOT_IN_PROFILE, protocol, title
-from repro.results import Results
+from repro.runs.results import Results
 
 BANDS = "Bands are ± one standard error over seeds."
 

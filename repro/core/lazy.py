@@ -1,7 +1,8 @@
 """Heavy libraries that load on first use, so that reading a recorded result stays instant.
 
-`from repro.lazy import torch` stands in for `import torch` in any module that only needs the
-library inside its functions.
+`from repro.core.lazy import torch` stands in for `import torch` in any module that only needs the
+library inside its functions. `lazy_loader.load` would put its stand-in into `sys.modules`, where
+SciPy's look for tensors would load torch after all.
 """
 
 from importlib import import_module

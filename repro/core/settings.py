@@ -9,7 +9,7 @@ import typing
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
-from repro.errors import InputError
+from repro.core.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,12 +9,12 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
+from repro.core.errors import InputError, unknown
+from repro.core.files import read_text
+from repro.core.settings import Between, as_list, coerce, setting_types
 from repro.data.catalog import DATASETS, DataSpec
-from repro.errors import InputError, unknown
-from repro.files import read_text
 from repro.methods import REGISTRY
-from repro.profiles.priority import Stage
-from repro.settings import Between, as_list, coerce, setting_types
+from repro.runs.profiles.priority import Stage
 
 FOLDER = Path(__file__).parent
 BUILT_IN = ("quick", "published", "paper", "evidence")

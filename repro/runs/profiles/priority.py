@@ -6,10 +6,10 @@ import dataclasses
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from repro.core.errors import unknown
+from repro.core.settings import Count, coerce_fields
 from repro.data.catalog import DATASETS
-from repro.errors import unknown
 from repro.methods import REGISTRY
-from repro.settings import Count, coerce_fields
 
 if TYPE_CHECKING:
     from repro.runs.plan import Request

@@ -8,9 +8,9 @@ from typing import IO
 
 import platformdirs
 
-from repro.errors import InputError, StoreError
+from repro.core.errors import InputError, StoreError
 
-PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parents[1]
 PUBLISHED = PACKAGE / "published"
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from repro.hashing import digest
+from repro.core.hashing import digest
 from repro.models import is_built_in, is_model
 
 if TYPE_CHECKING:

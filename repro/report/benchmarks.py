@@ -8,7 +8,7 @@ from typing import Any
 
 from repro.data.catalog import DATASETS
 from repro.report.export import Table
-from repro.vocabulary import run_label
+from repro.runs.vocabulary import run_label
 
 Rows = tuple[list[str], list[list[object]]]
 

@@ -12,22 +12,22 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+from repro.core.errors import InputError, unknown
+from repro.core.progress import warn
+from repro.core.settings import Count, as_list, coerce
 from repro.data.catalog import DATASETS, DataSpec, EvalSet
 from repro.data.load import whereabouts
 from repro.data.own import require_distinct_names, require_unchanged
-from repro.errors import InputError, unknown
 from repro.methods import Method
-from repro.profiles import DEFAULT_VARIANT, load_profile, parse_seeds, run_name
-from repro.profiles.priority import in_order_of
-from repro.profiles.resolve import Resolver, flatten, parse_overrides, unreached
-from repro.progress import warn
-from repro.results import Result, Results
 from repro.runs.budget import deadline_after
 from repro.runs.plan import Request, Task, plan
+from repro.runs.profiles import DEFAULT_VARIANT, load_profile, parse_seeds, run_name
+from repro.runs.profiles.priority import in_order_of
+from repro.runs.profiles.resolve import Resolver, flatten, parse_overrides, unreached
 from repro.runs.record import Record
+from repro.runs.results import Result, Results
 from repro.runs.runner import Resources, carry_out
 from repro.runs.store import Store
-from repro.settings import Count, as_list, coerce
 
 DEFAULT_PROFILE = "published"
 BUILD_STARTED = "REPRO_BUILD_STARTED"

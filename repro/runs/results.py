@@ -9,16 +9,16 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
+from repro.core.errors import InputError, unknown
+from repro.core.lazy import pd
 from repro.data.catalog import DATASETS, EVAL_SET_NAMES, DataSpec, EvalSet
 from repro.data.load import whereabouts
 from repro.data.own import require_distinct_names
-from repro.errors import InputError, unknown
-from repro.lazy import pd
 from repro.methods import REGISTRY
-from repro.profiles import DEFAULT_VARIANT, built_in_runs, run_name
-from repro.profiles.protocol import Standing, departures
+from repro.methods.spec import Spec
+from repro.runs.profiles import DEFAULT_VARIANT, built_in_runs, run_name
+from repro.runs.profiles.protocol import Standing, departures
 from repro.runs.record import Record
-from repro.spec import Spec
 
 OOD_MEAN = "ood_mean"
 METRICS = (

@@ -6,9 +6,9 @@ import functools
 from enum import StrEnum
 
 from repro.data.catalog import DataSpec
-from repro.profiles import DEFAULT_VARIANT, load_profile
-from repro.profiles.resolve import Resolver
-from repro.spec import Spec
+from repro.methods.spec import Spec
+from repro.runs.profiles import DEFAULT_VARIANT, load_profile
+from repro.runs.profiles.resolve import Resolver
 
 # The profile `paper` has these too, but they shorten training on purpose, and no source ran them.
 SHORTENED = ("brief", "short", "medium")

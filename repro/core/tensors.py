@@ -6,9 +6,9 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from repro.files import write_atomically
-from repro.lazy import torch
-from repro.progress import warn
+from repro.core.files import write_atomically
+from repro.core.lazy import torch
+from repro.core.progress import warn
 
 _CHECKSUM = "sha256"
 

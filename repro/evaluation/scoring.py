@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from repro import metrics
-from repro.errors import InputError
-from repro.files import read_text
-from repro.lazy import np, pd
+from repro.core.errors import InputError
+from repro.core.files import read_text
+from repro.core.lazy import np, pd
+from repro.evaluation import metrics
 
 MAX_BYTES = 2**29
 HEADER_WITHIN_LINES = 100

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from repro import metrics
+from repro.core.errors import InputError
+from repro.core.hashing import derive_seed
+from repro.core.lazy import np
+from repro.core.plain import jsonable
 from repro.data.splits import Split
-from repro.errors import InputError
-from repro.hashing import derive_seed
-from repro.lazy import np
-from repro.runs.record import jsonable
+from repro.evaluation import metrics
 
 HISTOGRAM_BINS = 20
 

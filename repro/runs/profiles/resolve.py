@@ -11,13 +11,13 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from repro.core.errors import InputError, unknown
+from repro.core.settings import setting_types
 from repro.data.catalog import DataSpec
-from repro.errors import InputError, unknown
 from repro.methods import REGISTRY, Method, method_named
+from repro.methods.spec import Spec
 from repro.models import check_model, is_model
-from repro.profiles import Profile, Table
-from repro.settings import setting_types
-from repro.spec import Spec
+from repro.runs.profiles import Profile, Table
 
 MAX_DEPTH = 20
 

@@ -1,15 +1,10 @@
-"""The `repro` command: its arguments, and how errors reach the user."""
+"""The arguments of each command."""
 
 import argparse
-import io
-import os
-import sys
-from collections.abc import Sequence
-from importlib import import_module
 from typing import Any, NoReturn
 
 from repro import __version__
-from repro.errors import ReproError, unknown
+from repro.core.errors import unknown
 
 
 class _Parser(argparse.ArgumentParser):
@@ -128,30 +123,3 @@ def build_parser() -> argparse.ArgumentParser:
     add("--repeats", default=3)
     add("--save", metavar="FILE", help="write the record, or add to it")
     return parser
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it would be cp1252
-            stream.reconfigure(encoding="utf-8", errors=stream.errors)
-    parser = build_parser()
-    options, unrecognised = parser.parse_known_args(arguments)
-    if unrecognised:
-        chosen = parser._subparsers._group_actions[0].choices[options.command]  # type: ignore[union-attr,index]
-        chosen.error(str(unknown("option", unrecognised[0], chosen._option_string_actions)))
-    try:
-        status = getattr(import_module("repro.commands"), options.command)(options)
-        sys.stdout.flush()
-        return int(status or 0)
-    except KeyboardInterrupt:
-        print(
-            "\nStopped. At most a few minutes' training is lost: run the same command to resume.",
-            file=sys.stderr,
-        )
-        return 130
-    except BrokenPipeError:  # `repro ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except (ReproError, OSError, MemoryError) as error:
-        print(f"repro: {str(error) or 'Out of memory. Use fewer workers.'}", file=sys.stderr)
-        return 1

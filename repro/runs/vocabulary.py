@@ -1,7 +1,7 @@
 """How runs, sets and metrics are named and scaled for a reader."""
 
 from repro.methods import REGISTRY
-from repro.results import OOD_MEAN
+from repro.runs.results import OOD_MEAN
 
 _METRICS = {
     "nll": "NLL",

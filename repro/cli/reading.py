@@ -1,0 +1,48 @@
+"""The commands that print tables, verdicts and measurements."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+
+from repro.cli.options import study_of
+from repro.core.settings import Count, coerce
+
+
+def table(options: Namespace) -> None:
+    from repro.report.tables import metrics_table
+
+    results = study_of(options).experiment(*options.experiments)
+    print(getattr(metrics_table(results), f"to_{options.format}")(), end="")
+
+
+def claims(options: Namespace) -> None:
+    from repro.claims.ledger import ledger
+    from repro.report.verdicts import ledger_csv, ledger_text
+
+    study = study_of(options)
+    study.check_overrides()
+    findings = [f for f in ledger(study) if not options.datasets or f.dataset in study.datasets]
+    print(
+        ledger_csv(findings) if options.csv else ledger_text(findings, options.details),
+        end="",
+    )
+
+
+def score(options: Namespace) -> None:
+    from repro.evaluation.scoring import score_files
+    from repro.report.export import frame_to_csv
+
+    bins = coerce("--bins", options.bins, Count)
+    scores = score_files(Path(options.predictions), list(map(Path, options.ood)), bins)
+    text = scores.to_string(index=False, float_format="{:.6f}".format) + "\n"
+    print(frame_to_csv(scores) if options.csv else text, end="")
+
+
+def benchmark(options: Namespace) -> None:
+    from repro.benchmarks import run_suite
+    from repro.report.benchmarks import as_text
+
+    repeats = coerce("--repeats", options.repeats, Count)
+    record = run_suite(options.suite, options.only, repeats, options.save and Path(options.save))
+    print(as_text(options.suite, record))

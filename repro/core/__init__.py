@@ -1,0 +1,1 @@
+"""What every layer uses: settings, errors, hashing, atomic files and progress."""

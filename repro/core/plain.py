@@ -1,0 +1,18 @@
+"""Values as JSON can hold them."""
+
+import math
+from typing import Any
+
+
+def jsonable(value: Any, digits: int | None = None) -> Any:
+    """Arrays and tensors as lists, non-finite numbers as null, floats to `digits` figures."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(name): jsonable(item, digits) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(item, digits) for item in value]
+    if isinstance(value, float):
+        rounded = float(f"{value:.{digits}g}") if digits else value
+        return rounded if math.isfinite(value) else None
+    return value

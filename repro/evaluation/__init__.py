@@ -1,0 +1,1 @@
+"""From predictions to numbers: metrics, OOD scores, and other tools' files."""

@@ -1,0 +1,145 @@
+"""Metrics of class probabilities. All take tensors or arrays, and return fractions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from repro.core.errors import InputError
+from repro.core.lazy import np
+
+SUM_TOLERANCE = 0.02  # allows for half precision, and for probabilities saved to a few decimals
+
+
+def _as_array(values: Any, what: str) -> np.ndarray:
+    if hasattr(values, "detach"):
+        values = values.detach().cpu().double()
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"The {what} must be an array of numbers.") from None
+    if array.size == 0:
+        raise InputError(f"The {what} are empty.")
+    if not np.isfinite(array).all():
+        raise InputError(f"The {what} contain NaN or infinity.")
+    return array
+
+
+def as_probabilities(probs: Any) -> np.ndarray:
+    """An N×C float64 array, or an error that says what the values look like instead."""
+    array = _as_array(probs, "probabilities")
+    if array.ndim != 2 or array.shape[1] < 2:
+        raise InputError(f"Probabilities need one column per class (N×C), not shape {array.shape}.")
+    sums = array.sum(1)
+    if array.min() >= 0 and np.abs(sums / 100 - 1).max() <= SUM_TOLERANCE:
+        raise InputError("The rows sum to 100, so these look like per cent. Divide them by 100.")
+    if array.min() < 0 or array.max() > 1 + 1e-6:
+        rows = np.flatnonzero(((array < 0) | (array > 1 + 1e-6)).any(1))
+        raise InputError(
+            f"{len(rows)} of {len(array)} rows, from row {rows[0] + 1}, have values outside 0 to "
+            "1, so they look like logits or totals. Apply a softmax, or remove the totals."
+        )
+    if np.abs(sums - 1).max() > SUM_TOLERANCE:
+        row = int(np.abs(sums - 1).argmax())
+        raise InputError(
+            f"Row {row + 1} of the probabilities sums to {sums[row]:.4g}, not 1. "
+            "Give one column for every class, after a softmax."
+        )
+    return array
+
+
+def _checked(probs: Any, labels: Any) -> tuple[np.ndarray, np.ndarray]:
+    array, classes = as_probabilities(probs), _as_array(labels, "labels")
+    if classes.shape != array.shape[:1]:
+        raise InputError(
+            f"Labels need one class index per row, shape ({len(array)},), not {classes.shape}."
+        )
+    if (classes % 1 != 0).any() or classes.min() < 0 or classes.max() >= array.shape[1]:
+        raise InputError(f"Labels must be whole numbers from 0 to {array.shape[1] - 1}.")
+    return array, classes.astype(np.int64)
+
+
+def accuracy(probs: Any, labels: Any) -> float:
+    """The share of rows whose most probable class is the label; ties go to the first class."""
+    probs, labels = _checked(probs, labels)
+    return float((probs.argmax(1) == labels).mean())
+
+
+def nll(probs: Any, labels: Any) -> float:
+    """Mean −log p(label). Zero counts as float64's epsilon, as in scikit-learn."""
+    probs, labels = _checked(probs, labels)
+    of_label = probs[np.arange(len(labels)), labels]
+    return float(0.0 - np.log(of_label.clip(np.finfo(np.float64).eps, 1)).mean())
+
+
+def brier(probs: Any, labels: Any) -> float:
+    """Squared distance to the one-hot label, summed over classes and averaged over rows."""
+    probs, labels = _checked(probs, labels)
+    return float(((probs - (labels[:, None] == np.arange(probs.shape[1]))) ** 2).sum(1).mean())
+
+
+def confidence(probs: Any) -> float:
+    """The mean of each row's largest probability."""
+    return float(as_probabilities(probs).max(1).mean())
+
+
+def bin_indices(scores: np.ndarray, bins: int) -> np.ndarray:
+    """Bin b is (b/bins, (b+1)/bins], so a confidence of 1 falls in the last."""
+    if isinstance(bins, bool) or not isinstance(bins, int | np.integer) or not 0 < bins <= 10**6:
+        raise InputError(f"bins must be a whole number from 1 to a million, not {bins!r}.")
+    return np.searchsorted(np.arange(1, bins) / bins, scores)
+
+
+def reliability(probs: Any, labels: Any, bins: int = 15) -> dict[str, np.ndarray]:
+    """Per confidence bin: the number of rows, their summed confidence, and how many are right."""
+    probs, labels = _checked(probs, labels)
+    index = bin_indices(probs.max(1), bins)
+    return {
+        "rows": np.bincount(index, minlength=bins),
+        "confidence": np.bincount(index, probs.max(1), bins),
+        "correct": np.bincount(index, probs.argmax(1) == labels, bins),
+    }
+
+
+def ece(probs: Any, labels: Any, bins: int = 15) -> float:
+    """Top-label expected calibration error over equal-width bins (Guo et al., 2017)."""
+    table = reliability(probs, labels, bins)
+    return float(np.abs(table["confidence"] - table["correct"]).sum() / table["rows"].sum())
+
+
+def ece_as_released(probs: Any, labels: Any) -> float | None:
+    """The paper's code, bug included: 100 bins, without any row of confidence 0.99 or more."""
+    probs, labels = _checked(probs, labels)
+    kept = probs.max(1) < 0.99
+    return ece(probs[kept], labels[kept], 100) if kept.any() else None
+
+
+def _scores(values: Any) -> np.ndarray:
+    scores = _as_array(values, "scores")
+    if scores.ndim != 1:
+        raise InputError(f"Scores need one number per row, not shape {scores.shape}.")
+    return np.sort(scores)
+
+
+def auroc(id_scores: Any, ood_scores: Any) -> float:
+    """The chance that an in-distribution score beats an OOD one; a tie counts as a half."""
+    inside, outside = _scores(id_scores), _scores(ood_scores)
+    beaten = np.searchsorted(outside, inside, "left") + np.searchsorted(outside, inside, "right")
+    return float(beaten.sum() / (2 * len(inside) * len(outside)))
+
+
+def fpr95(id_scores: Any, ood_scores: Any) -> float:
+    """The share of OOD rows accepted at the threshold that accepts 95% of in-distribution rows."""
+    inside, outside = _scores(id_scores), _scores(ood_scores)
+    return float((outside >= inside[len(inside) // 20]).mean())
+
+
+def labelled_metrics(probs: Any, labels: Any) -> dict[str, float]:
+    """Every metric of a set with labels."""
+    values = {metric.__name__: metric(probs, labels) for metric in (accuracy, nll, ece, brier)}
+    return {**values, "confidence": confidence(probs)}
+
+
+def ood_metrics(id_scores: Any, ood_scores: Any) -> dict[str, float]:
+    """Every metric of an OOD set, from the largest probability of each row."""
+    values = {metric.__name__: metric(id_scores, ood_scores) for metric in (auroc, fpr95)}
+    return {"confidence": float(np.mean(ood_scores)), **values}
