@@ -150,3 +150,13 @@ def test_its_notebooks_and_commands(release, tmp_path, monkeypatch, capsys):
     }.items():
         assert main(shlex.split(command)) == 0, command
         assert expected in capsys.readouterr().out, command
+
+
+def test_the_modules_that_its_manual_names():
+    from repro.exercises import check
+    from repro.lazy import np, pd, torch
+    from repro.metrics import nll
+
+    assert nll(torch.tensor([[0.5, 0.5]]), torch.tensor([0])) == pytest.approx(np.log(2))
+    assert pd.__version__
+    assert callable(check)
