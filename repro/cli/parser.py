@@ -108,6 +108,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("score", "score class probabilities from any other tool", False)
     add("predictions", help="a CSV file with a `label` column and one column per class")
     add("--ood", action="append", default=[], metavar="FILE", help="the class columns, on OOD rows")
+    add("--classes", metavar="A,B,...", help="the class columns, where the file leaves doubt")
     add("--bins", default=15, help="for ECE")
     add("--csv", action="store_true")
 

@@ -34,7 +34,8 @@ def score(options: Namespace) -> None:
     from repro.report.export import frame_to_csv
 
     bins = coerce("--bins", options.bins, Count)
-    scores = score_files(Path(options.predictions), list(map(Path, options.ood)), bins)
+    classes = options.classes.split(",") if options.classes else None
+    scores = score_files(Path(options.predictions), list(map(Path, options.ood)), bins, classes)
     text = scores.to_string(index=False, float_format="{:.6f}".format) + "\n"
     print(frame_to_csv(scores) if options.csv else text, end="")
 

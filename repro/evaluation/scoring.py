@@ -1,155 +1,163 @@
-"""Score class probabilities from a CSV file, however a spreadsheet or another tool saved it."""
+"""Score another tool's class probabilities: which columns are classes, and what a label means."""
 
 from __future__ import annotations
 
-import csv
-import io
 import re
-import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from repro.core.errors import InputError
-from repro.core.files import read_text
+from repro.core.errors import InputError, unknown
 from repro.core.lazy import np, pd
+from repro.core.progress import warn
 from repro.evaluation import metrics
+from repro.evaluation.sheet import Sheet, cleaned, parse_number, read_sheet
 
-MAX_BYTES = 2**29
-HEADER_WITHIN_LINES = 100
-_SEPARATORS = ",;\t| "
-_ROW_NAMES = re.compile(r"|id|index|row|unnamed: ?\d+")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
-
-
-class Sheet(NamedTuple):
-    """The cells under a header, by column, with the line that each row came from."""
-
-    path: Path
-    columns: dict[str, list[str]]
-    lines: list[int]
-
-    def probabilities(self, classes: list[str]) -> np.ndarray:
-        values = [
-            [
-                self._number(cell, line, name)
-                for cell, line in zip(self.columns[name], self.lines, strict=True)
-            ]
-            for name in classes
-        ]
-        try:
-            return metrics.as_probabilities(np.array(values).T)
-        except InputError as error:
-            raise InputError(f"{self.path}, columns {', '.join(classes[:12])}: {error}") from None
-
-    def _number(self, cell: str, line: int, column: str) -> float:
-        if (value := _parse(cell)) is not None:
-            return value
-        fix = "Write per cent as fractions." if "%" in cell else "Put a probability there."
-        raise InputError(
-            f"{self.path}, line {line}, column {column}: {cell!r} is not a number. {fix}"
-        )
+_BOOKKEEPING = re.compile(
+    r"seed|fold|epoch|step|run|trial|split|correct|conf(idence)?"
+    r"|(y[ _]?)?pred(icted|iction)?([ _]?(class|label))?"
+)
+_PROBABILITY_OF = re.compile(r"(?:p|pr|proba?|probs|probability)[ _.:(\[]+(.+?)[)\]]?")
+_LAST_NUMBER = re.compile(r"(\d{1,9})$")
+_LAST_NUMBER_IN_BRACKETS = re.compile(r"(\d{1,9})[)\]]?$")
 
 
-def _parse(cell: str) -> float | None:
-    # No probability has a thousands separator, so a comma can only be a decimal one.
-    text = cell.replace(",", ".").replace("−", "-")
-    return float(text) if _NUMBER.fullmatch(text) else None
-
-
-def _cleaned(cell: str) -> str:
-    cell = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).strip("\ufeff\u200b")
-    return cell.strip().lstrip("'").casefold()
-
-
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        if any(cells := [_cleaned(cell) for cell in row]):
-            yield reader.line_num, cells
-
-
-def _read(path: Path, is_header: Callable[[list[str]], bool], header_needs: str) -> Sheet:
-    if path.is_file() and path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than 512 MB. Score it in Python with repro.metrics.")
-    text = read_text(path)
-    try:
-        for separator in _SEPARATORS:
-            rows = _rows(text, separator)
-            for line, cells in rows:
-                if line > HEADER_WITHIN_LINES:
-                    break
-                cells[0] = cells[0].removeprefix("#").strip()  # numpy's savetxt
-                if is_header(cells):
-                    return _sheet(path, cells, [row for row in rows if row[1] != cells])
-    except csv.Error as error:
-        raise InputError(f"{path} is not a CSV file: {error}. Check its quotes.") from error
-    raise InputError(f"{path} has no header row with {header_needs}. Add one.")
-
-
-def _sheet(path: Path, header: list[str], rows: list[tuple[int, list[str]]]) -> Sheet:
-    rows = [(line, cells) for line, cells in rows if not cells[0].startswith("#")]
-    if not rows:
-        raise InputError(f"{path} has a header and no rows.")
-    named = {index: name for index, name in enumerate(header) if not _ROW_NAMES.fullmatch(name)}
-    if len(set(named.values())) < len(named):
-        raise InputError(f"{path} has two columns of one name. Give each class its own.")
-    for line, cells in rows:
-        if any(cells[len(header) :]) or len(cells) <= max(named):
-            raise InputError(
-                f"{path}, line {line}, has {len(cells)} cells, and the header has {len(header)}. "
-                "Remove notes and totals; with decimal commas, separate cells by semicolons."
-            )
-    columns = {name: [cells[index] for _, cells in rows] for index, name in named.items()}
-    return Sheet(path, columns, [line for line, _ in rows])
-
-
-def _class_indices(sheet: Sheet, classes: list[str]) -> list[int]:
-    """A label is a class column's name, the number that ends one (`p3`), or else its place."""
-    numbers = [int(found[1]) for name in classes if (found := re.search(r"(\d{1,9})$", name))]
-    if len(set(numbers)) < len(classes):
-        numbers = list(range(len(classes)))
-    by_number: dict[float | None, int] = {n: i for i, n in enumerate(numbers)}
-    by_name = {name: index for index, name in enumerate(classes)}
-    indices = []
-    for line, label in zip(sheet.lines, sheet.columns["label"], strict=True):
-        index = by_name.get(label, by_number.get(_parse(label)))
-        if index is None:
-            raise InputError(
-                f"{sheet.path}, line {line}: the label {label!r} is no class. Use a class column's "
-                f"name, or a number from {min(numbers)} to {max(numbers)}."
-            )
-        indices.append(index)
-    return indices
-
-
-def score_files(predictions: Path, ood: list[Path], bins: int = 15) -> pd.DataFrame:
+def score_files(
+    predictions: Path, ood: list[Path], bins: int = 15, classes: Sequence[str] | None = None
+) -> pd.DataFrame:
     """Every metric, as fractions: of the labelled file as `test`, and of each OOD file."""
-    sheet = _read(
+    sheet = read_sheet(
         predictions,
-        lambda cells: "label" in cells and sum(map(bool, cells)) > 2,
+        lambda cells: "label" in cells and _names_columns(cells, classes or ()),
         "a `label` column and a column for each of two or more classes",
     )
-    # A column without any number is a note. Were it a class, the rows would not sum to 1.
-    classes = [
-        name
-        for name, cells in sheet.columns.items()
-        if name != "label" and any(_parse(cell.rstrip("% ")) is not None for cell in cells)
-    ]
-    if len(classes) < 2:
-        raise InputError(f"{predictions} needs probabilities in two or more class columns.")
-    probs, labels = sheet.probabilities(classes), _class_indices(sheet, classes)
-    scores = [
-        (
-            "test",
-            metrics.labelled_metrics(probs, labels) | {"ece": metrics.ece(probs, labels, bins)},
-        )
-    ]
+    classes = _given_classes(sheet, classes) if classes else _found_classes(sheet)
+    present = set(classes) & set(sheet.columns)
+    probs, labels = _probabilities(sheet, classes), _class_indices(sheet, classes)
+    del sheet  # a second copy of the probabilities
+    ece = metrics.ece(probs, labels, bins)
+    scores = [("test", metrics.labelled_metrics(probs, labels) | {"ece": ece})]
     for path in ood:
-        other = _read(path, set(classes).issubset, f"the class columns of {predictions.name}")
-        outside = other.probabilities(classes).max(1)
+        other = read_sheet(path, present.issubset, f"the class columns of {predictions.name}")
+        outside = _probabilities(other, classes).max(1)
         scores.append(
             (path.stem if len(ood) > 1 else "ood", metrics.ood_metrics(probs.max(1), outside))
         )
     rows = [(name, metric, value) for name, values in scores for metric, value in values.items()]
     return pd.DataFrame(rows, columns=["eval_set", "metric", "value"])
+
+
+def _names_columns(cells: list[str], classes: Sequence[str]) -> bool:
+    """Two cells are a header only beside a probability; else they are a title like "Label,2026"."""
+    starts = ("p", "score", *map(cleaned, classes))
+    return sum(map(bool, cells)) > 2 or any(cell.startswith(starts) for cell in cells)
+
+
+def _given_classes(sheet: Sheet, given: Sequence[str]) -> list[str]:
+    classes = [cleaned(name) for name in given]
+    if len(set(classes)) < max(2, len(classes)):
+        raise InputError("--classes needs two or more different names, as in --classes cat,dog.")
+    absent = [name for name in classes if name not in sheet.columns]
+    if len(absent) > (len(classes) == 2):
+        raise unknown("column", absent[0], sheet.columns)
+    return classes
+
+
+def _values(sheet: Sheet, name: str) -> np.ndarray:
+    return np.frombuffer(sheet.columns[name].values)
+
+
+def _sum_to_one(sheet: Sheet, names: list[str]) -> bool:
+    total = sum(_values(sheet, name) for name in names)
+    return len(names) > 1 and bool(np.abs(total - 1).max() <= metrics.SUM_TOLERANCE)
+
+
+def _numbers(names: list[str], pattern: re.Pattern[str]) -> list[int] | None:
+    numbers = [int(found[1]) for name in names if (found := pattern.search(name))]
+    return numbers if len(set(numbers)) == len(names) else None
+
+
+def _found_classes(sheet: Sheet) -> list[str]:
+    # A column without any number is a note. Were it a class, the rows would not sum to 1.
+    numeric = [name for name, column in sheet.columns.items() if column.has_number]
+    if len(numeric) == 1:
+        raise InputError(
+            f"{sheet.path} has one column of numbers, {numeric[0]}. If it is the probability of "
+            f"class 1 of two, give --classes 0,{numeric[0]}; otherwise add a column for each class."
+        )
+    if not numeric:
+        raise InputError(f"{sheet.path} needs probabilities in two or more class columns.")
+    unlabelled = [name for name in numeric if name not in sheet.line_of_label]
+    whole = [name for name in unlabelled if not (_values(sheet, name) % 1).any()]
+    all_are_classes = _sum_to_one(sheet, numeric)
+    # A column of zeros leaves the sums at 1, so only its name can tell that it is no class.
+    suspects = whole if all_are_classes else unlabelled
+    kept = [name for name in numeric if not (name in suspects and _BOOKKEEPING.fullmatch(name))]
+    numbered = [name for name in kept if name not in whole or _LAST_NUMBER_IN_BRACKETS.search(name)]
+    if _numbers(numbered, _LAST_NUMBER_IN_BRACKETS) and _sum_to_one(sheet, numbered):
+        return numbered
+    if _sum_to_one(sheet, kept):
+        return kept
+    fractions = [name for name in kept if name not in whole]
+    if not all_are_classes and _sum_to_one(sheet, fractions):
+        raise InputError(
+            f"{sheet.path} has columns of numbers that are no probabilities. "
+            f"If the others are all the classes, give --classes {','.join(fractions)}."
+        )
+    return numeric
+
+
+def _probabilities(sheet: Sheet, classes: list[str]) -> np.ndarray:
+    present = [name for name in classes if name in sheet.columns]
+    for name in present:
+        if other := sheet.columns[name].first_other:
+            line, cell = other
+            fix = "Write per cent as fractions." if "%" in cell else "Put a probability there."
+            raise InputError(
+                f"{sheet.path}, line {line}, column {name}: {cell!r} is not a number. {fix}"
+            )
+    columns = [
+        _values(sheet, name) if name in present else 1 - _values(sheet, present[0])
+        for name in classes
+    ]
+    try:
+        probs = metrics.as_probabilities(np.stack(columns, axis=1))
+    except InputError as error:
+        raise InputError(
+            f"{sheet.path}, columns {_listed(classes)}: {error} "
+            "If one of these is no class, name the classes with --classes."
+        ) from None
+    said = [f"{sheet.path.name}: {len(probs)} rows", f"classes: {_listed(classes)}"]
+    if ignored := [name for name in sheet.columns if name not in classes]:
+        said.append(f"ignored columns: {_listed(ignored)}")
+    if sheet.comment_lines:
+        said.append(f"lines skipped as comments: {_listed(sheet.comment_lines)}")
+    warn("; ".join(said) + ".")
+    return probs
+
+
+def _listed(items: Sequence[object], most: int = 12) -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
+
+
+def _class_indices(sheet: Sheet, classes: list[str]) -> np.ndarray:
+    """A label is a class column's name, the number that ends one (`p3`), or else its place."""
+    numbers = _numbers(classes, _LAST_NUMBER_IN_BRACKETS)
+    if not numbers or not {parse_number(label) for label in sheet.line_of_label} <= {*numbers}:
+        numbers = _numbers(classes, _LAST_NUMBER) or list(range(len(classes)))
+    by_number: dict[float | None, int] = {n: i for i, n in enumerate(numbers)}
+    by_name = {
+        found[1]: index
+        for index, name in enumerate(classes)
+        if (found := _PROBABILITY_OF.fullmatch(name)) and parse_number(found[1]) is None
+    } | {name: index for index, name in enumerate(classes)}
+    indices = {}
+    for label, line in sheet.line_of_label.items():
+        index = by_name.get(label, by_number.get(parse_number(label)))
+        if index is None:
+            raise InputError(
+                f"{sheet.path}, line {line}: the label {label!r} is no class. Use a class column's "
+                f"name, or a number from {min(numbers)} to {max(numbers)}."
+            )
+        indices[label] = index
+    return np.fromiter(map(indices.get, sheet.labels), np.int64)

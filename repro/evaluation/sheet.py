@@ -1,0 +1,136 @@
+"""Read a table of probabilities from a CSV file, however a spreadsheet or another tool saved it."""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+import sys
+import unicodedata
+from array import array
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from repro.core.errors import InputError
+from repro.core.files import read_text
+
+MAX_BYTES = 2**29
+HEADER_WITHIN_LINES = 100
+_SEPARATORS = ",;\t| "
+_ROW_NAMES = re.compile(r"|id|index|row|unnamed: ?\d+")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
+
+Rows = Iterator[tuple[int, list[str]]]
+
+
+@dataclass
+class Column:
+    """Cells are kept as numbers alone, since as strings they take ten times the file's size."""
+
+    values: array[float] = field(default_factory=lambda: array("d"))
+    has_number: bool = False
+    first_other: tuple[int, str] | None = None  # the line and text of a cell that is no number
+
+    def add(self, line: int, cell: str) -> None:
+        value = parse_number(cell)
+        if value is None:
+            self.first_other = self.first_other or (line, cell)
+        if not self.has_number:
+            self.has_number = parse_number(cell.rstrip("% ")) is not None
+        self.values.append(math.nan if value is None else value)
+
+
+@dataclass
+class Sheet:
+    path: Path
+    columns: dict[str, Column]
+    labels: list[str] = field(default_factory=list)
+    line_of_label: dict[str, int] = field(default_factory=dict)
+    comment_lines: list[int] = field(default_factory=list)
+
+
+def parse_number(cell: str) -> float | None:
+    # No probability has a thousands separator, so a comma can only be a decimal one.
+    text = cell.replace(",", ".").replace("−", "-")
+    return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def cleaned(cell: str) -> str:
+    cell = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).strip("\ufeff\u200b")
+    return cell.strip().lstrip("'").casefold()
+
+
+def read_sheet(path: Path, is_header: Callable[[list[str]], bool], header_needs: str) -> Sheet:
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than 512 MB. Score it in Python with repro.metrics.")
+    text = read_text(path)
+    try:
+        for separator in _SEPARATORS:
+            for line, cells in _rows(text, separator):
+                if line > HEADER_WITHIN_LINES:
+                    break
+                header = [cells[0].removeprefix("#").strip(), *cells[1:]]  # numpy's savetxt
+                if is_header(header):
+                    return _sheet(path, *_aligned(text, separator, line, header))
+    except csv.Error as error:
+        raise InputError(f"{path} is not a CSV file: {error}. Check its quotes.") from error
+    raise InputError(f"{path} has no header row with {header_needs}. Add one.")
+
+
+def _rows(text: str, separator: str, after_line: int = 0) -> Rows:
+    lines = (found[0] for found in re.finditer(r".+\n?|\n", text))  # StringIO would copy it 4 times
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        if reader.line_num > after_line and any(cells := [cleaned(cell) for cell in row]):
+            yield reader.line_num, cells
+
+
+def _aligned(text: str, separator: str, line: int, header: list[str]) -> tuple[list[str], Rows]:
+    """The header, moved so that it stands over the first row's cells, and the rows below it."""
+    below = (cells for _, cells in _rows(text, separator, line) if not cells[0].startswith("#"))
+    first = next(below, header)
+    if len(first) == 1 and len(first[0].split()) == len(header):
+        separator = " "  # savetxt separates by spaces, whatever its header has
+    elif len(first) == len(header) - 1 and not header[0]:
+        header = header[1:]  # that was savetxt's "# "
+    elif len(first) == len(header) + 1 and parse_number(first[-1]) is not None:
+        header = ["", *header]  # R gives its row names no heading
+    return header, _rows(text, separator, line)
+
+
+def _is_comment(cells: list[str], header: list[str], fits: bool) -> bool:
+    """A text or an id may start with `#` too, so a row counts unless its first value is spoilt."""
+    if not cells[0].startswith("#") or cells[0] in header:
+        return False
+    spoilt = header[0] == "label" or re.fullmatch(r"#\s*\d*[.,]\d+(e[+-]?\d+)?", cells[0])
+    return bool(spoilt) or not fits or all(parse_number(cell) is None for cell in cells[1:])
+
+
+def _sheet(path: Path, header: list[str], rows: Rows) -> Sheet:
+    named = {name: index for index, name in enumerate(header) if not _ROW_NAMES.fullmatch(name)}
+    if any(header.count(name) > 1 for name in named):
+        raise InputError(f"{path} has two columns of one name. Give each class its own.")
+    sheet = Sheet(path, {name: Column() for name in named if name != "label"})
+    last, is_empty = max(named.values()), True
+    for line, cells in rows:
+        if cells == header:  # files joined end to end
+            continue
+        fits = len(cells) > last and not any(cells[len(header) :])
+        if _is_comment(cells, header, fits):
+            sheet.comment_lines.append(line)
+            continue
+        if not fits:
+            raise InputError(
+                f"{path}, line {line}, has {len(cells)} cells, and the header has {len(header)}. "
+                "Remove notes and totals; with decimal commas, separate cells by semicolons."
+            )
+        is_empty = False
+        for name, column in sheet.columns.items():
+            column.add(line, cells[named[name]])
+        if "label" in named:
+            sheet.labels.append(label := sys.intern(cells[named["label"]]))
+            sheet.line_of_label.setdefault(label, line)
+    if is_empty:
+        raise InputError(f"{path} has a header and no rows.")
+    return sheet
