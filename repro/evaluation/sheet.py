@@ -37,7 +37,8 @@ class Column:
         if value is None:
             self.first_other = self.first_other or (line, cell)
         if not self.has_number:
-            self.has_number = parse_number(cell.rstrip("% ")) is not None
+            bare = parse_number(cell.rstrip("% ")) if "%" in cell else value
+            self.has_number = bare is not None
         self.values.append(math.nan if value is None else value)
 
 

@@ -16,13 +16,12 @@ from repro.data.load import load_split
 from repro.models import build_model, has_mixed_precision, last_layer
 from repro.training.device import algebra_device
 from repro.training.inference import apply, last_layer_inputs, place
+from repro.training.loop import State as State
 from repro.training.loop import Step
 
 if TYPE_CHECKING:
     from repro.data.splits import Split
     from repro.methods.spec import Spec
-
-State = dict[str, "torch.Tensor"]
 
 
 def network_state(network: torch.nn.Module) -> State:
@@ -78,7 +77,7 @@ class Run:
 
     def reseed(self, *purpose: object) -> None:
         """Restart torch's random numbers, from the run's seed and what they are for."""
-        torch.manual_seed(derive_seed(self.spec.seed, self.spec.method.name, purpose))
+        torch.manual_seed(derive_seed(self.spec.seed, self.name, purpose))
 
     def fit(self) -> Run:
         self.reseed("fit")
@@ -87,7 +86,7 @@ class Run:
             tensors = {name: torch.as_tensor(v).detach() for name, v in (state or {}).items()}
         except (AttributeError, TypeError, ValueError, RuntimeError):
             raise InputError(
-                f"{self.spec.method.name}.fit must return a dict of tensors or numbers. "
+                f"{self.name}.fit must return a dict of tensors or numbers. "
                 "For a network, return repro.network_state(network)."
             ) from None
         self._state, self.outputs, self.is_fitted = self._on_device(tensors), {}, True
@@ -125,7 +124,7 @@ class Run:
     def _network_from(self, state: State) -> torch.nn.Module:
         weights = under_prefix("network", state)
         if not weights:
-            raise InputError(f"{self.spec.method.name} keeps no single network. Try run.parent.")
+            raise InputError(f"{self.name} keeps no single network. Try run.parent.")
         with torch.random.fork_rng([]):  # whether a cache spares this call must not matter
             network = self.fresh_network()
         network.load_state_dict(weights)

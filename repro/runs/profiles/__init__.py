@@ -147,6 +147,7 @@ def _read(name: str, beside: Path, seen: tuple[Path, ...]) -> Table:
     if path.stat().st_size > MAX_PROFILE_BYTES:
         raise InputError(f"{path} is larger than 1 MB, so it is not a profile.")
     try:
+        # Ours are UTF-8, which spares every command the import of a decoder.
         tables = _parse(path.read_text("utf-8") if built_in else read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
