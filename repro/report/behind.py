@@ -15,7 +15,7 @@ def _settings(result: Result) -> str:
 
 
 def _chosen(spec: Spec) -> str:
-    if spec.method.name == "map" and spec.model.is_trained:  # its recipe is not ours to state
+    if spec.keeps_given_weights and not spec.parents:  # its recipe is not ours to state
         return f"model = {spec.settings['model']}, loaded as it was trained elsewhere"
     return ", ".join(f"{name} = {value}" for name, value in spec.settings.items())
 
