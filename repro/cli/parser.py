@@ -85,6 +85,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--budget", metavar="TIME", help="like 25m: start only what is expected to finish by then")
     add = experiments_command("publish", "copy a profile's records into the package")
     add("--to", metavar="FOLDER", help="instead of the package's published folder")
+    add("--weights", action="store_true", help="also MAP weights that are too large for the wheel")
 
     add = command("records", "list the runs in the store", False)
     add("--published", action="store_true", help="those that ship with the package instead")

@@ -52,5 +52,5 @@ def publish(options: Namespace) -> None:
 
     study = study_of(options, profile=options.profile or "published")
     target = Path(options.to or PUBLISHED)
-    count = publish(study.requests(*options.experiments), study.store, target)
+    count = publish(study.requests(*options.experiments), study.store, target, options.weights)
     print(f"Published {count} records in {target}.")

@@ -7,16 +7,16 @@ from pathlib import Path
 from repro.core.files import write_atomically
 from repro.runs.plan import Request
 from repro.runs.record import Record
-from repro.runs.store import Store
+from repro.runs.store import LARGE_STATE, Store
 
 MAX_SHIPPED_BYTES = 2**20
 
 
-def publish(requests: list[Request], store: Store, target: Path) -> int:
+def publish(requests: list[Request], store: Store, target: Path, large: bool = False) -> int:
     """Write every recorded run that the requests rest on, and return how many there are.
 
     MAP weights go along, so that post-hoc methods can run on the real networks. Where they are
-    too large, their validation and test logits do.
+    too large for the wheel, their validation and test logits do, and the weights only if `large`.
     """
     known: dict[str, Record | None] = {}
     specs = {spec.key: spec for request in requests for spec in request.spec.lineage()}
@@ -24,7 +24,7 @@ def publish(requests: list[Request], store: Store, target: Path) -> int:
     for key, spec in specs.items():
         if (record := store.find(spec, known)) is None:
             continue
-        paths = []
+        folder, paths = target / "runs" / key, []
         if spec.method.name == "map":
             weights = store.weights(spec, record)
             if weights and weights.stat().st_size <= MAX_SHIPPED_BYTES:
@@ -34,7 +34,9 @@ def publish(requests: list[Request], store: Store, target: Path) -> int:
                     f"logits-{part.identity}" for part in (spec.data.validation, spec.data.test)
                 ]
                 paths = [path for name in names for path in store.files(spec, record, name)]
-        folder = target / "runs" / key
+                if large and weights and not spec.keeps_given_weights:  # those are not ours
+                    shipped = folder / store.files(spec, record, LARGE_STATE)[0].name
+                    write_atomically(shipped, weights.read_bytes())
         for path in filter(Path.exists, paths):
             write_atomically(folder / path.name, path.read_bytes())
         store.write_record(folder, record)

@@ -20,6 +20,7 @@ from repro.methods.spec import Spec
 from repro.runs.record import Record
 
 RECORD = "record.json"
+LARGE_STATE = "large-state"  # published in the repository; pyproject.toml keeps it out of the wheel
 # The store removes only files that it wrote itself.
 _OF_A_FIT = re.compile(r"[0-9a-f]{16}-.+\.safetensors")
 _UNFINISHED = re.compile(r"(kept-\d+-)?checkpoint(-[0-9a-f]{16})?\.safetensors|\..+\.partial")
@@ -112,7 +113,7 @@ class Store:
 
     def weights(self, spec: Spec, record: Record) -> Path | None:
         """The file of the fit's state, if a whole one is on this machine."""
-        for path in self.files(spec, record, "state"):
+        for path in self.files(spec, record, "state") + self.files(spec, record, LARGE_STATE):
             if path.exists():
                 if file_digest(path) == record.weights_sha256:
                     return path

@@ -56,5 +56,8 @@ def _copy_networks(request: Request, published: Store, fresh: Store) -> None:
         record = published.find(spec)
         if record and not spec.parents and not spec.keeps_given_weights:
             if (weights := published.weights(spec, record)) is None:
-                raise InputError(f"The weights of {spec} are not shipped. Use --from nothing.")
+                raise InputError(
+                    f"The weights of {spec} are not shipped with this copy. A clone installed with "
+                    "`pip install -e .` has some that a wheel lacks. Or use --from nothing."
+                )
             fresh.save(spec, dataclasses.replace(record, evaluations={}), weights.read_bytes())

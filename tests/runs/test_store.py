@@ -12,6 +12,7 @@ from repro.claims.intervals import difference
 from repro.core.errors import InputError, RunError, StoreError
 from repro.runs.publish import publish
 from repro.runs.store import Store
+from repro.runs.verify import verify
 
 
 def reasons(study, method, *eval_sets, **settings):
@@ -107,6 +108,20 @@ def test_shipped_logits_serve_where_weights_are_too_large(study, tiny, tmp_path,
     assert list(reasons(theirs, "temperature", **no_ood)) == ["temperature"]
     assert list(reasons(theirs, "la")) == ["map", "la"]
     assert theirs.run("temperature", **no_ood).first.record.notes == expected
+
+
+def test_large_weights_ship_on_request_and_verify(study, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("repro.runs.publish.MAX_SHIPPED_BYTES", 0)
+    study.fulfil(requests := study.requests_for("mnist", "la_star", (1,), [], {}))
+    theirs = repro.Study(tiny, device="cpu", store=Store(tmp_path / "theirs", tmp_path / "p"))
+    publish(requests, study.store, tmp_path / "p")
+    with pytest.raises(InputError, match="pip install -e"):
+        verify(theirs, requests, "weights")
+    publish(requests, study.store, tmp_path / "p", large=True)
+    publish(requests, study.store, tmp_path / "p")  # which leaves them there
+    assert len(list(tmp_path.glob("p/runs/map-*/*-large-state.safetensors"))) == 1
+    assert reasons(theirs, "la") == {"la": "not on record"}
+    assert verify(theirs, requests, "weights").difference.abs().max() < 1e-9
 
 
 def test_a_retrained_network_shadows_all_that_was_built_on_the_old(rerunner, tiny, monkeypatch):
