@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from repro.core.lazy import torch
 from repro.core.progress import progress
 from repro.core.settings import Count, Positive, Rows
-from repro.methods.base import Method, Work
+from repro.methods.base import Method, Parent, Work
+from repro.methods.snapshot import network_after
 from repro.posterior import float32
 from repro.posterior.curvature import Batch, fit_spectrum, logit_covariance
 from repro.posterior.links import antithetic_noise, monte_carlo
@@ -35,6 +36,10 @@ class CholeskyProbe(Method, name="cholesky_probe", label="Cholesky probe"):
     rows: tuple[Rows, ...] = (2_000, 6_000, 17_000, 34_000, 67_000, 134_519, 200_000, 269_038)
     precisions: tuple[Positive, ...] = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 23.0, 100.0, 1e3, 1e4)
     batch_size: Count = 16
+    after_epoch: Count | None = None
+
+    def parents(self, seed: int) -> list[Parent]:
+        return [network_after(self.after_epoch)]
 
     def check_network(self, model: Model, data: DataSpec) -> None:
         model.check_head(data)

@@ -10,8 +10,9 @@ from repro.core.hashing import derive_seed
 from repro.core.lazy import torch
 from repro.core.settings import Between, Count, Positive
 from repro.evaluation import metrics
-from repro.methods.base import Method, Work, require_trainable
+from repro.methods.base import Method, Parent, Work, require_trainable
 from repro.methods.linearised import AllLayers, Gaussian, LastLayer
+from repro.methods.snapshot import network_after
 from repro.posterior import layerwise, prior, stock
 from repro.posterior.curvature import Curvature, Spectrum, Structure, require_full_to_fit
 from repro.posterior.links import Link, antithetic_noise, apply_link, probit, symmetric_roots
@@ -45,6 +46,10 @@ class Laplace(Method, name="la", label="LA"):
     engine: Literal["eigen", "laplace-torch"] = "eigen"
     batchnorm: Literal["eval", "train"] = "eval"
     subset_of_weights: Literal["last_layer", "all"] = "last_layer"
+    after_epoch: Count | None = None
+
+    def parents(self, seed: int) -> list[Parent]:
+        return [network_after(self.after_epoch)]
 
     def check(self, data: DataSpec) -> None:
         if self.engine == "laplace-torch" and self.link in ("centred_probit", "plain_bridge"):
@@ -116,10 +121,9 @@ class Laplace(Method, name="la", label="LA"):
         """The mean (N×C) and covariance (N×C×C) of each row's logits, in float64."""
         weights = self._weights(run, predicts=True)
         spectrum = run.state if self.engine == "eigen" else weights.fit(run.train)
-        means, covariances = zip(
-            *weights.gaussians(spectrum, split, run.state["precision"]), strict=True
-        )
-        return Gaussian(torch.cat(means), torch.cat(covariances, 1)[0])
+        chunks = weights.gaussians(spectrum, split, run.state["precision"])
+        both = gather((torch.cat([m[:, None], c[0]], 1) for m, c in chunks), len(split))
+        return Gaussian(both[:, 0].contiguous(), both[:, 1:].contiguous())
 
     def predict_logits(self, run: Run, split: Split) -> torch.Tensor:
         """Their mean, which is MAP's."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from repro.core.errors import InputError
 from repro.core.lazy import torch
 from repro.core.settings import Between, Count, NonNegative, Positive, Rate
+from repro.core.tensors import with_prefix
 from repro.methods.base import Method, Parent, Work
 from repro.methods.run import Run, State, network_state
 from repro.models import model_named
@@ -23,7 +24,8 @@ class Map(Method, name="map", label="MAP"):
     """The defaults are the paper's recipe for LeNet.
 
     `keep="worst_group"` keeps the epoch with the best worst-group validation accuracy, as WILDS
-    does. `frozen_layers` holds DistilBERT's embeddings and that many of its layers fixed.
+    does. `keep="every"` is the last epoch, with each one's weights kept for `snapshot`.
+    `frozen_layers` holds DistilBERT's embeddings and that many of its layers fixed.
     A network that comes with its weights is taken as it is.
     """
 
@@ -36,7 +38,7 @@ class Map(Method, name="map", label="MAP"):
     schedule: ScheduleName = "cosine"
     weight_decay: NonNegative = 5e-4
     max_grad_norm: Positive | None = None
-    keep: Literal["last", "worst_group"] = "last"
+    keep: Literal["last", "worst_group", "every"] = "last"
     frozen_layers: Annotated[int, Between(0, 6)] | None = None
 
     def parents(self, seed: int) -> list[Parent]:
@@ -70,21 +72,28 @@ class Map(Method, name="map", label="MAP"):
         step = self.training_step(run)
         network = step.network
 
+        def copied() -> State:
+            return {name: tensor.clone() for name, tensor in network_state(network).items()}
+
+        def keep_every(probs: torch.Tensor, kept: State) -> None:
+            earlier = len(kept) // len(weights := copied())
+            kept.update(with_prefix(f"epoch_{earlier + 1}", weights))
+
         def keep_best(probs: torch.Tensor, kept: State) -> None:
             score = worst_group_accuracy(probs, run.validation)
             if "score" not in kept or score > kept["score"]:
-                kept.update({name: t.clone() for name, t in network_state(network).items()})
+                kept.update(copied())
                 kept["score"] = torch.tensor(score)
 
-        best = train(
+        kept = train(
             run,
             step,
             build_schedule(self.schedule, self.lr),
             epochs=self.epochs,
             batch_size=self.batch_size,
-            after_epoch=keep_best if self.keep == "worst_group" else None,
+            after_epoch={"worst_group": keep_best, "every": keep_every}.get(self.keep),
         )
-        return best or network_state(network)
+        return network_state(network) | kept  # the best epoch takes the place of the last
 
     def predict(self, run: Run, split: Split) -> torch.Tensor:
         return softmax(run.logits(split))

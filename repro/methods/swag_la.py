@@ -1,6 +1,7 @@
 """SWAG-Laplace: last-layer Laplace curvature around the SWA mean instead of the MAP weights."""
 
-from repro.methods.base import Parent
+from repro.core.errors import InputError
+from repro.methods.base import Method, Parent
 from repro.methods.la import Laplace
 
 
@@ -9,3 +10,7 @@ class SwagLaplace(Laplace, name="swag_la", label="SWAG-Laplace"):
 
     def parents(self, seed: int) -> list[Parent]:
         return [Parent("swa")]
+
+    def check_parents(self, parents: list[Method]) -> None:
+        if self.after_epoch:
+            raise InputError("swag_la builds on the mean of many epochs. Leave out after_epoch.")

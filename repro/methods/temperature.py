@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from repro.core.errors import unknown
+from repro.core.errors import InputError, unknown
 from repro.core.lazy import torch
-from repro.core.settings import Positive
+from repro.core.settings import Count, Positive
 from repro.evaluation import metrics
 from repro.methods.base import REGISTRY, Method, Parent, Work
+from repro.methods.snapshot import network_after
 from repro.training.device import in_float64
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Temperature(Method, name="temperature", label="Temperature"):
     """
 
     target: Positive | str = "nll"
+    after_epoch: Count | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -38,7 +40,14 @@ class Temperature(Method, name="temperature", label="Temperature"):
 
     def parents(self, seed: int) -> list[Parent]:
         control = [Parent(str(self.target), reads="record")] if self.target in REGISTRY else []
-        return [Parent("map", reads="logits"), *control]
+        return [network_after(self.after_epoch, reads="logits"), *control]
+
+    def check_parents(self, parents: list[Method]) -> None:
+        if any(getattr(each, "after_epoch", None) != self.after_epoch for each in parents):
+            raise InputError(
+                f"This temperature and its target, {self.target}, are of different epochs. "
+                "Set all.after_epoch, with a target that has that setting."
+            )
 
     def work(self, data: DataSpec) -> Work:
         return Work(passes=0, outputs="logits")

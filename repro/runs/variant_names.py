@@ -84,6 +84,7 @@ _PARTS = {
 }
 _NUMBERED = {
     "fixed": "T = {}",
+    "epoch": "after epoch {}",
     "sgd": "rate {}, batch {}",
     "scale": "MAP’s weight decay, scale {}",
 }
@@ -93,6 +94,8 @@ def _in_words(name: str) -> str:
     first, *rest = parts = name.split("-")
     if rest and _NUMBERED.get(first, "").count("{}") == len(rest):
         return _NUMBERED[first].format(*rest)
+    if first == "epoch" and len(rest) == 2 and rest[1] in _PARTS:
+        return f"{_PARTS[rest[1]]}, {_NUMBERED[first].format(rest[0])}"
     is_ours = first in ("last", "all", "resnet20", "resnet56") and set(parts) <= _PARTS.keys()
     return ", ".join(_PARTS[part] for part in parts) if is_ours else name
 

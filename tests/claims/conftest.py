@@ -11,9 +11,8 @@ from repro.runs.results import Result, Results
 
 @functools.cache
 def _request(dataset, run, seed, overrides):
-    study = repro.Study(
-        "evidence" if "resnet" in run else "paper", datasets=dataset, overrides=overrides or None
-    )
+    profile = "evidence" if "/resnet" in run or "/epoch" in run else "paper"
+    study = repro.Study(profile, datasets=dataset, overrides=overrides or None)
     return study.requests_for(dataset, run, (seed,), [], {})[0]
 
 

@@ -33,7 +33,7 @@ def on_wrn(method):
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_learns_something_on_lenet(study, method):
     longer = {"csghmc": {"epochs": 40, "batch_size": 32}, "vb": {"epochs": 20}}.get(
-        method, {"all.epochs": 5}
+        method, {"all.epochs": 5} | ({"after_epoch": 5} if method == "snapshot" else {})
     )
     scores = study.run(method, **longer).first.scores
     assert scores["test"]["metrics"]["accuracy"] > 0.3

@@ -103,6 +103,8 @@ def test_evidence_has_the_papers_cifar10_keys_and_lists_every_run():
     assert requests[0].spec.key == "map-65fbedddfeda70a6"
     stages = evidence.profile.priority
     assert {stage_number(stages, r, evidence.seeds) for r in requests} == set(range(len(stages)))
+    first = {r.run for r in requests if stage_number(stages, r, evidence.seeds) == 0}
+    assert "la_star/train_mode" in first and not [run for run in first if "resnet" in run]
     assert all(
         r.spec.data.is_optional(p) for r in requests for p in r.eval_sets if "svhn" in p.name
     )

@@ -23,6 +23,7 @@ class Stage:
     dataset: str | None = None
     runs: tuple[str, ...] = ("*",)
     seeds: Count | None = None
+    without: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         coerce_fields(self, "priority")
@@ -30,7 +31,7 @@ class Stage:
     def check(self) -> None:
         if self.dataset and self.dataset.lower() not in DATASETS:
             raise unknown("data set", self.dataset, DATASETS)
-        for method in (pattern.partition("/")[0] for pattern in self.runs):
+        for method in (pattern.partition("/")[0] for pattern in self.runs + self.without):
             if not any(fnmatchcase(name, method) for name in REGISTRY):
                 raise unknown("method in the priority list", method, REGISTRY)
 
@@ -38,6 +39,7 @@ class Stage:
         return (
             (self.dataset or request.spec.data.name).lower() == request.spec.data.name
             and any(fnmatchcase(request.run, pattern) for pattern in self.runs)
+            and not any(fnmatchcase(request.run, pattern) for pattern in self.without)
             and request.spec.seed in seeds[: self.seeds]
         )
 
