@@ -73,10 +73,13 @@ def in_float64(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Emulated bfloat16 is slower than float32, so only hardware support counts."""
+    """Only hardware that is faster in it counts. Emulation is not, nor Intel's without AMX."""
     if device.type == "cuda":
         return bool(torch.cuda.get_device_capability(device)[0] >= 8)
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+    if device.type != "cpu" or not torch.cpu._is_avx512_bf16_supported():
+        return False
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older torch has none
+    return "Intel" not in capabilities.get("cpu_name", "") or bool(capabilities["amx_bf16"])
 
 
 def synchronise(device: torch.device) -> None:

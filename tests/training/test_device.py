@@ -50,3 +50,20 @@ def test_an_unusable_gpu_gets_one_warning_or_an_error(machine, capsys, gpus, cho
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's GPU works")
 def test_the_test_kernel_fails_where_cuda_does():
     assert device.is_usable("cpu") and not device.is_usable("cuda")
+
+
+@pytest.mark.parametrize(
+    ("name", "instructions", "amx", "expected"),
+    [
+        ("Intel Xeon", True, True, True),
+        ("Intel Xeon", True, False, False),
+        ("Intel Core i7", False, False, False),
+        ("AMD EPYC 9654", True, False, True),
+        ("AMD EPYC 7763", False, False, False),
+    ],
+)
+def test_a_cpu_trains_in_bfloat16_only_if_it_gains(monkeypatch, name, instructions, amx, expected):
+    capabilities = {"cpu_name": name, "amx_bf16": amx}
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: instructions)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities, raising=False)
+    assert device.has_bfloat16(torch.device("cpu")) is expected
