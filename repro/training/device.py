@@ -78,7 +78,9 @@ def has_bfloat16(device: torch.device) -> bool:
         return bool(torch.cuda.get_device_capability(device)[0] >= 8)
     if device.type != "cpu" or not torch.cpu._is_avx512_bf16_supported():
         return False
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older torch has none
+    if not hasattr(torch.cpu, "get_capabilities"):  # older torch cannot tell
+        return True
+    capabilities = torch.cpu.get_capabilities()
     return "Intel" not in capabilities.get("cpu_name", "") or bool(capabilities["amx_bf16"])
 
 
