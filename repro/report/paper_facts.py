@@ -160,3 +160,7 @@ class PaperFacts(Facts):
             ),
             self.claim("P13", "not reproduced"),
         ]
+
+    def aside_on_all_layers(self, words: str) -> tuple[str, list[Ground]]:
+        """The words and their grounds, or neither if the study leaves that comparison out."""
+        return ("", []) if self.claim("P13", "not tested") else (words, self.all_layers_detect())

@@ -90,6 +90,14 @@ def test_the_front_page_withholds_the_finding_that_the_records_break(monkeypatch
 
 
 @pytest.mark.slow
+def test_the_front_page_outlives_the_longer_experiments_that_a_profile_leaves_out():
+    *findings, longer = passages_of(FRONT_PAGE, profile="paper", datasets="mnist")
+    assert len(findings) == 7 and not any(each.broken for each in findings) and longer.broken
+    for words in ("holds only in part", "applied to all layers"):
+        assert words not in str(findings) and words in str(passages_of(FRONT_PAGE))
+
+
+@pytest.mark.slow
 def test_a_reduced_study_states_none_of_the_reports_findings(tiny):
     for name in ("table1", "shift", "discussion", "overview"):
         passages = passages_of(FRONT_PAGE.with_stem(name), profile=str(tiny), seeds=[7, 8])
