@@ -83,6 +83,12 @@ def welch(values: Sequence[float], mean: float, error: float, seeds: int) -> Int
     return _around(difference, math.sqrt(variance), freedom, basis)
 
 
+def one_against(value: float, mean: float, error: float, seeds: int) -> Interval:
+    """One network's value less another's mean, if our seeds would vary as theirs do."""
+    basis = f"one network, taken to vary as their {seeds} seeds do"
+    return _around(value - mean, error * math.sqrt(seeds + 1), seeds - 1, basis)
+
+
 def ratio_of_spreads(a: Sequence[float], b: Sequence[float]) -> Interval:
     from scipy.special import fdtrc, fdtri
 

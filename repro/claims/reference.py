@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from repro.claims.checks import EQUAL_WITHIN, Check, Evidence, judged
-from repro.claims.intervals import standard_error, welch
+from repro.claims.intervals import one_against, standard_error, welch
 from repro.claims.verdicts import Verdict, limited
 from repro.core.errors import InputError
 from repro.data.datasets.mnist import EMNIST_LETTERS
@@ -130,6 +130,8 @@ def compare(
     theirs = number.mean, drawn if number.error is None else number.error, number.seeds or 5
     without_our_error = welch([mean, mean], *theirs)
     interval = without_our_error if exact else welch(values, *theirs)
+    if len(values) == 1 and number.error and not exact:
+        interval = one_against(mean, *theirs)
 
     averaged = AVERAGED[number.source, number.dataset]
     has_their_sets = number.eval_set != OOD_MEAN or set(own_sets) == averaged

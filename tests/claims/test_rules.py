@@ -130,7 +130,9 @@ def test_ranking(made_up, released, expected):
         ("paper", "map", [65, 75, 85], "", UNSURE),
         ("paper", "csghmc", [69, 69.2, 69.4], "", Verdict.CONSISTENT),
         ("paper", "csghmc", [49, 69.2, 89], "", UNSURE),
-        ("blog", "map", [10], "", UNSURE),
+        ("blog", "map", [10], "", Verdict.FAILS_ONCE),
+        ("blog", "map", [74.9], "", Verdict.HOLDS_ONCE),
+        ("blog", "map", [76.5], "", UNSURE),
         ("blog", "map", [70, 70.2, 69.8], "map.epochs=99", UNTESTED),
         ("blog", "map", [70, 70.2, 69.8], "data.ood=kmnist", UNTESTED),
     ],
@@ -140,6 +142,13 @@ def test_a_published_number(made_up, source, run, ours, overrides, expected):
     number = find_published(source, "mnist", run, "ood_mean", "confidence")
     assert compare(number, results).verdict is expected
     assert verdict("published", results, source=source, a=run, metric="confidence") is expected
+
+
+def test_one_network_against_a_mean_is_students_pooled_interval():
+    theirs = [75.1, 74.2, 76.0, 75.5, 73.9]
+    found = intervals.one_against(77.0, stats.tmean(theirs), stats.sem(theirs), len(theirs))
+    expected = stats.ttest_ind([77.0], theirs).confidence_interval(0.9)
+    assert (found.low, found.high) == pytest.approx(tuple(expected))
 
 
 def test_one_failed_check_refutes_and_one_untested_check_leaves_it_open(made_up):
