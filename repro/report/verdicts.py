@@ -63,7 +63,7 @@ def _rank(case: list[Evidence]) -> int:
 
 def _summary(finding: Finding) -> str:
     """The check that decides, with its size; and how the others came out."""
-    cases = {each.check.case for each in finding.evidence}
+    cases = dict.fromkeys(each.check.case for each in finding.evidence)
     by_case = ([each for each in finding.measured if each.check.case == case] for case in cases)
     relevant = max(filter(None, by_case), key=_rank, default=[])
     if not relevant:

@@ -14,6 +14,7 @@ from repro.claims.ledger import OURS, checks, claims, judge, ledger
 from repro.claims.verdicts import Verdict
 from repro.cli import main
 from repro.core.errors import InputError
+from repro.report.verdicts import reading
 from repro.runs.profiles.protocol import Standing
 from repro.runs.results import Results
 
@@ -155,6 +156,13 @@ def test_the_readmes_verdicts_are_the_ledgers(published):
     assert {e.check.a for e in on_mnist["P9"].evidence if e.verdict in REFUTED} == {"swag"}
     others = {f.verdict for f in published if f.dataset != "mnist" and f.source != OURS}
     assert (others == {Verdict.NOT_TESTED}) == ("about them is not tested" in readme)
+
+
+def test_of_cases_that_pass_alike_the_first_is_quoted(published):
+    (finding,) = (each for each in published if each.id == "O5")
+    backwards = finding._replace(evidence=finding.evidence[::-1])
+    assert "in the case of DE." in reading(finding)
+    assert "in the case of MC Dropout." in reading(backwards)
 
 
 def test_the_command_judges_one_data_set_by_itself(capsys):
