@@ -122,7 +122,9 @@ def _caveat(evidence: list[Evidence], records: Records, claim: dict[str, Any]) -
         for each in evidence
     )
     if is_short and any(each.check.metric not in COST_QUANTITIES for each in evidence):
-        profile = claim.get("profile", "evidence" if dataset == "cifar10" else "paper")
+        needs_its_sets = evidence[0].check.source == "paper"  # which `evidence` lacks
+        usual = "evidence" if dataset == "cifar10" and not needs_its_sets else "paper"
+        profile = claim.get("profile", usual)
         notes.append(f"to test it in full: repro study --profile {profile} --dataset {dataset}")
     return "; ".join(dict.fromkeys(filter(None, notes)))
 
@@ -191,7 +193,7 @@ def _could_be_stronger(finding: Finding) -> bool:
 class Ledger:
     """It reads a data set's records, and judges a claim, once and only when asked.
 
-    The published study shows the profile `evidence` instead, wherever that has stronger records.
+    The published study shows the profile `evidence` instead, wherever its records are as strong.
     """
 
     def __init__(self, study: Study) -> None:
@@ -202,8 +204,10 @@ class Ledger:
         self.finding = functools.cache(self._finding)
 
     @functools.cached_property
-    def _evidence(self) -> Records:
-        return _records(self.study.evidence())
+    def costly(self) -> Records:
+        """The profile `evidence`'s for the published study, and any other study's own."""
+        is_published = self.study.profile.name == DEFAULT_PROFILE and not self.study.overrides
+        return _records(self.study.evidence()) if is_published else self.records
 
     def _judged(self, name: str, dataset: str, records: Records) -> Finding:
         if name in self.claims:
@@ -212,10 +216,11 @@ class Ledger:
 
     def _finding(self, name: str, dataset: str) -> Finding:
         own = self._judged(name, dataset, self.records)
-        is_published = self.study.profile.name == DEFAULT_PROFILE and not self.study.overrides
-        if not (is_published and _could_be_stronger(own)):
+        if not _could_be_stronger(own) or self.costly is self.records:
             return own
-        return max(own, self._judged(name, dataset, self._evidence), key=_strength)
+        costly = self._judged(name, dataset, self.costly)
+        # Of equals, the costly runs are nearer to the source's.
+        return max(costly, own, key=_strength) if costly.measured else own
 
     def datasets_of(self, name: str) -> list[str]:
         if name in self.claims:

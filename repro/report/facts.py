@@ -68,6 +68,12 @@ class Facts:
         other.judged = self.judged
         return other
 
+    def costly(self, dataset: str) -> Facts:
+        """Like `on`, but for the published study the numbers are the profile `evidence`'s."""
+        other = Facts(self.study, dataset, self.judged.costly.on(dataset))
+        other.judged = self.judged
+        return other
+
     @cached_property
     def results(self) -> Results:
         given = self.judged.records.on(self.dataset) if self._given is None else self._given
@@ -81,6 +87,12 @@ class Facts:
     @property
     def title(self) -> str:
         return self.results.first.spec.data.title if self.results else str(DATASETS[self.dataset])
+
+    @property
+    def label(self) -> str:
+        """The data set with MAP's network, where the book has results on more than one."""
+        plain = self.results.select("map")
+        return f"{self.title} ({plain.first.spec.model.name.upper()})" if plain else self.title
 
     def _sets(self, metric: str, eval_set: str) -> list[str]:
         self.results.check_names(metric, eval_set := eval_set or default_set(metric))

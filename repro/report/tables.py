@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 
 from repro.claims.intervals import standard_error
-from repro.claims.reference import MARGINS, compare, find_published, set_caveat
+from repro.claims.reference import MARGINS, NEAR, compare, find_published, set_caveat
 from repro.core.errors import unknown
 from repro.core.settings import as_list
 from repro.data.catalog import DATASETS, TRAINING_NORMALISATION
@@ -118,22 +118,31 @@ def normalisation_table(results: Results) -> Table:
     return metrics_table(results, *columns)
 
 
-def published_table(
-    results: Results, metric: str = "confidence", eval_set: str = OOD_MEAN
-) -> Table:
-    """Our numbers beside the paper's and the blog's, with a verdict on each of theirs."""
-    sources = [
+def _sources(eval_set: str, metric: str) -> list[str]:
+    return [
         source
         for source in ("paper", "blog")
         if any(find_published(source, name, "map", eval_set, metric) for name in DATASETS)
     ]
-    rows = []
+
+
+def _as_published(eval_set: str, metric: str) -> str:
+    """The set itself if a source reports it, or else the one that it stands in for."""
+    return eval_set if _sources(eval_set, metric) else NEAR.get(eval_set, eval_set)
+
+
+def published_table(
+    results: Results, metric: str = "confidence", eval_set: str = OOD_MEAN
+) -> Table:
+    """Our numbers beside the paper's and the blog's, with a verdict on each of theirs."""
+    their_set = _as_published(eval_set, metric)
+    sources, rows = _sources(their_set, metric), []
     for part in results.by_dataset():
         for run in part.by_run():
             ours = estimate(part, run.first.run, metric, eval_set)
             row = [*_start(run), len(run), ours or NOT_AVAILABLE]
             for source in sources:
-                theirs = find_published(source, run.first.dataset, run.first.run, eval_set, metric)
+                theirs = find_published(source, run.first.dataset, run.first.run, their_set, metric)
                 if theirs:
                     row += [
                         Estimate(theirs.mean, theirs.error),
@@ -147,6 +156,8 @@ def published_table(
         f"{metric_name(metric, eval_set, unit=True)}, mean ± standard error; the blog's standard "
         "deviations are converted. Another setting cannot test a published number."
     )
+    if their_set != eval_set:
+        lead += f" The published numbers are on {set_name(their_set)} itself."
     for part in results.by_dataset() if eval_set == OOD_MEAN else []:
         if differences := [text for source in sources if (text := set_caveat(part, source))]:
             lead += f" On {part.first.spec.data.title}, {differences[0]}."
@@ -161,7 +172,8 @@ def blog_set_tables(results: Results) -> Blocks:
         for metric in MARGINS
         for name in part.ood_sets(part.first.dataset)
         if any(
-            find_published(s, part.first.dataset, "map", name, metric) for s in ("paper", "blog")
+            find_published(source, part.first.dataset, "map", _as_published(name, metric), metric)
+            for source in ("paper", "blog")
         )
     )
 

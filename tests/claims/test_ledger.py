@@ -181,6 +181,18 @@ def test_stronger_records_of_the_evidence_profile_take_over(made_up, monkeypatch
     )
     verdicts = [finding.verdict for finding in ledger(repro.Study(), "P1")]
     assert verdicts == [Verdict.REPRODUCED, Verdict.NOT_REPRODUCED]
+    facts = repro.report.Facts(repro.Study())
+    assert facts.costly("cifar10").mean("map") == pytest.approx(75)
+    assert facts.costly("cifar10").label == "CIFAR-10 (WRN-16-4)"
+    assert facts.on("cifar10").label == "CIFAR-10 (WRN-16-1)"
+    changed = repro.report.Facts(repro.Study(overrides="la.link=mc"))
+    assert changed.costly("cifar10").label == "CIFAR-10 (WRN-16-1)"
+
+
+def test_a_cell_names_a_profile_that_has_its_sources_sets(published):
+    advice = {finding.id: finding.caveat for finding in published}
+    assert "--profile paper" in advice["P-cifar10-vb-auroc"]  # LSUN
+    assert "--profile evidence" in advice["B-cifar10-vb-auroc"]
 
 
 def test_new_seeds_re_evaluate_the_ledger(tiny):
