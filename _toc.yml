@@ -20,6 +20,7 @@ parts:
       - file: book/rules
       - file: book/protocol
       - file: notebooks/evidence
+      - file: notebooks/small_network
       - file: notebooks/records
       - file: notebooks/explorer
       - file: book/glossary

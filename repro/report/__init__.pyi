@@ -70,6 +70,7 @@ from .tables import normalisation_table as normalisation_table
 from .tables import per_set_tables as per_set_tables
 from .tables import published_table as published_table
 from .tables import tuning_table as tuning_table
+from .unrun import unrun_table as unrun_table
 from .verdicts import claims_of as claims_of
 from .verdicts import further_claims as further_claims
 from .verdicts import headline as headline

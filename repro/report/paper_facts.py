@@ -164,3 +164,10 @@ class PaperFacts(Facts):
     def aside_on_all_layers(self, words: str) -> tuple[str, list[Ground]]:
         """The words and their grounds, or neither if the study leaves that comparison out."""
         return ("", []) if self.claim("P13", "not tested") else (words, self.all_layers_detect())
+
+    def aside_on_cifar_10(self, words: str) -> tuple[str, list[Ground]]:
+        """Likewise, for words that say that P1 and P3 hold at the paper's protocol there."""
+        cifar, passes = self.on("cifar10"), (Verdict.HOLDS_ONCE, Verdict.REPRODUCED)
+        if cifar.claim("P1", "not tested"):
+            return "", []
+        return words, [cifar.claim(claim, *passes) for claim in ("P1", "P3")]

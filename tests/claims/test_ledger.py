@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import repro
+from repro import report
 from repro.claims import reference
 from repro.claims.checks import Records
 from repro.claims.ledger import OURS, checks, claims, judge, ledger
@@ -154,8 +155,18 @@ def test_the_readmes_verdicts_are_the_ledgers(published):
     on_mnist = {f.id: f for f in published if f.dataset == "mnist"}
     assert len(stated) > 5 and stated == {name: on_mnist[name].verdict for name in stated}
     assert {e.check.a for e in on_mnist["P9"].evidence if e.verdict in REFUTED} == {"swag"}
-    others = {f.verdict for f in published if f.dataset != "mnist" and f.source != OURS}
-    assert (others == {Verdict.NOT_TESTED}) == ("about them is not tested" in readme)
+    others = {f.verdict for f in published if f.dataset == "civilcomments" and f.source != OURS}
+    assert (others == {Verdict.NOT_TESTED}) == ("about it is not tested" in readme)
+
+
+def test_the_readmes_cifar_10_figures_are_the_records():
+    readme = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+    wide, runs = report.Facts(repro.Study()).costly("cifar10"), ("map", "la", "la_star")
+    ours = " | ".join(f"{wide.mean(run, eval_set='cifar100')}" for run in runs)
+    theirs = " | ".join(f"{wide.theirs('paper', run, eval_set='cifar100')}" for run in runs)
+    assert f"| Ours, one seed | {ours} |" in readme and f"five seeds | {theirs} |" in readme
+    assert wide.claim("P1", "holds on one network") and wide.claim("P3", "holds on one network")
+    assert wide.claim("O1", "no")
 
 
 def test_of_cases_that_pass_alike_the_first_is_quoted(published):

@@ -93,7 +93,7 @@ def test_the_front_page_withholds_the_finding_that_the_records_break(monkeypatch
 def test_the_front_page_outlives_the_longer_experiments_that_a_profile_leaves_out():
     *findings, longer = passages_of(FRONT_PAGE, profile="paper", datasets="mnist")
     assert len(findings) == 7 and not any(each.broken for each in findings) and longer.broken
-    for words in ("holds only in part", "applied to all layers"):
+    for words in ("holds only in part", "applied to all layers", "On photographs"):
         assert words not in str(findings) and words in str(passages_of(FRONT_PAGE))
 
 
