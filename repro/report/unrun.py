@@ -36,8 +36,8 @@ def unrun_table(facts: Facts) -> Blocks:
     ]
     note = (
         "Times are rough, and include the networks that a method builds on. They scale MAP's "
-        f"median epoch, of {duration(typical)}, by each method's cost on a smaller network. "
-        "“repro plan” estimates them for your machine."
+        f"median epoch, of {duration(typical)} on {plain.first.record.provenance['hardware']}, by "
+        "each method's cost on a smaller network. “repro plan” estimates them for your machine."
     )
     columns = ["Method", "Paper's confidence", "Paper's AUROC", "Training", "Command"]
     return Blocks([Table(columns, rows, note)])
