@@ -64,13 +64,14 @@ class Facts:
 
     def on(self, dataset: str) -> Facts:
         """Those of another data set, without reading the store or judging the claims again."""
-        other = Facts(self.study, dataset, self._given)
-        other.judged = self.judged
-        return other
+        return self._with_same_ledger(dataset, self._given)
 
     def costly(self, dataset: str) -> Facts:
         """Like `on`, but for the published study the numbers are the profile `evidence`'s."""
-        other = Facts(self.study, dataset, self.judged.costly.on(dataset))
+        return self._with_same_ledger(dataset, self.judged.costly.on(dataset))
+
+    def _with_same_ledger(self, dataset: str, results: Results | None) -> Facts:
+        other = Facts(self.study, dataset, results)
         other.judged = self.judged
         return other
 

@@ -88,6 +88,7 @@ def test_a_comparison_says_when_it_drops_seeds(tiny):
 def test_a_headline_gives_each_data_set_its_verdict_and_standing():
     claim, question = (repr(report.headline(repro.Study(), name)) for name in ("P2", "O1"))
     assert "On MNIST: reproduced. OOD confidence, LA* − " in claim
+    assert "On CIFAR-10: inconclusive." in claim
     assert claim.endswith("Of 6 checks: 2 passed and 4 not tested.")
     assert question.endswith("On CIFAR-10 (one network): no.")
     assert repr(report.headline(repro.Study(), "P4")).endswith("On CIFAR-10: not tested.")
