@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from repro.models import products
+
 TILE, WINDOW = 4, 6
 MIN_CHANNELS = 64  # with fewer, the transforms cost more than the products save
 TILES_PER_CHUNK = 256  # enough rows for a fast product, and few enough to stay in the cache
@@ -61,8 +63,8 @@ def _convolve(maps: Tensor, weight: Tensor, weighted_by: Tensor | None = None) -
     for source, target, *rest in _chunks(maps, result, *others):
         windows = _transformed(_WINDOW, nn.functional.pad(source, (0, 0, 1, 1, 1, 1)))
         tiles = _squares(target, TILE)
-        products = (windows @ filters).view(WINDOW, WINDOW, *tiles.shape[2:])
-        tiles.copy_(_along_both_sides(_TILE.T, products))
+        filtered = (windows @ filters).view(WINDOW, WINDOW, *tiles.shape[2:])
+        tiles.copy_(_along_both_sides(_TILE.T, filtered))
         for total, other in zip(sums, rest, strict=True):
             total.baddbmm_(windows.mT, _transformed(_TILE, other))
     gradients = ((_FILTER.T @ total.flatten(1)).view(3, 3, inputs, outputs) for total in sums)
@@ -97,6 +99,7 @@ class WinogradConv2d(nn.Conv2d):
             input.device.type == "cpu"
             and input.dtype == torch.float32
             and not torch.is_autocast_enabled("cpu")
+            and not products.are_slow()
             and (self.kernel_size, self.stride, self.padding) == ((3, 3), (1, 1), (1, 1))
             and (self.dilation, self.groups, self.bias) == ((1, 1), 1, None)
             and min(self.in_channels, self.out_channels) >= MIN_CHANNELS

@@ -5,8 +5,15 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from repro.models import winograd
+from repro.models import products, winograd
 from repro.models.wide_resnet import wide_resnet
+
+
+@pytest.fixture(autouse=True, scope="module")
+def fast_products():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(products, "are_slow", lambda: False)
+        yield
 
 
 def error(ours, exact):
@@ -56,6 +63,13 @@ def test_a_whole_network_gets_the_direct_gradient(monkeypatch):
 def test_other_shapes_are_left_to_torch(options, side):
     layer = winograd.WinogradConv2d(64, 64, 3, **{"padding": 1, "bias": False, **options})
     maps = torch.randn(1, 64, side, side)
+    assert layer(maps).equal(torch.nn.Conv2d.forward(layer, maps))
+
+
+def test_it_is_left_to_torch_where_products_are_slow(monkeypatch):
+    monkeypatch.setattr(products, "are_slow", lambda: True)
+    layer = winograd.WinogradConv2d(64, 64, 3, padding=1, bias=False)
+    maps = torch.randn(1, 64, 8, 8)
     assert layer(maps).equal(torch.nn.Conv2d.forward(layer, maps))
 
 
