@@ -16,6 +16,8 @@ from .costs import profiles_of_misses as profiles_of_misses
 from .costs import speed_table as speed_table
 from .costs import total_compute as total_compute
 from .coverage import coverage_table as coverage_table
+from .epochs import by_epoch as by_epoch
+from .epochs import epoch_table as epoch_table
 from .explorer import explore_prior as explore_prior
 from .explorer import explore_results as explore_results
 from .export import Blocks as Blocks
@@ -35,6 +37,7 @@ from .figures.diagnostics import monte_carlo_error as monte_carlo_error
 from .figures.diagnostics import prior_search as prior_search
 from .figures.diagnostics import smallest_eigenvalue as smallest_eigenvalue
 from .figures.diagnostics import swag_trajectory as swag_trajectory
+from .figures.epochs import gain_against_overconfidence as gain_against_overconfidence
 from .figures.further import continual_curves as continual_curves
 from .figures.further import laplace_choices as laplace_choices
 from .figures.further import swag_sweep as swag_sweep
