@@ -33,3 +33,15 @@ def test_each_is_one_point_at_its_own_loss_and_drop(resnets):
         assert line.get_xydata()[0] == pytest.approx(
             [star.first.record.notes["training_nll"], drop]
         )
+
+
+def test_the_papers_network_is_one_further_point():
+    study = repro.Study()
+    small = study.experiment("laplace_training")
+    wide = report.Facts(study).costly("cifar10")
+    both = wide.results.select("map", "la_star")
+    line = report.drop_against_loss(small, costly=both).figure.axes[0].lines[-1]
+    assert line.get_label().endswith("WRN-16-4")
+    loss = both.first.record.notes["curve"]["loss"][-1]
+    assert line.get_xydata().tolist() == [pytest.approx([loss, wide.gap("map", "la_star")])]
+    assert len(report.drop_against_loss(both, costly=both).figure.axes[0].lines) == 1

@@ -79,15 +79,22 @@ def prior_search(results: Results) -> Figure | None:
 
 
 @styled
-def drop_against_loss(results: Results, pretrained: Results | None = None) -> Figure | Text:
+def drop_against_loss(
+    results: Results, pretrained: Results | None = None, costly: Results | None = None
+) -> Figure | Text:
     """How far LA* lowers OOD confidence, against how well its network fits the training set.
 
     `pretrained` adds networks that came without a training curve, at their loss after training.
+    `costly` adds another profile's networks, where they are not among the results already.
     """
     if not results.select("la_star"):
         return Text([NOT_IN_PROFILE])
     (axes,) = panels(height=3.6)
-    for part, marker, fill in zip(results.by_dataset(), "os", (None, "white"), strict=False):
+    shown = {result.spec.key for result in results}
+    further = Results(result for result in costly or () if result.spec.key not in shown)
+    further = further if further.select("la_star") else Results()
+    parts = [*results.by_dataset(), *further.by_dataset()]
+    for part, marker, fill in zip(parts, "oss", (None, "white", None), strict=False):
         points = [
             (
                 result.lineage[result.spec.parents[0].key].notes["curve"]["loss"][-1],
@@ -99,8 +106,11 @@ def drop_against_loss(results: Results, pretrained: Results | None = None) -> Fi
         ]
         losses, drops = np.array(points).T
         label = title(part.select("la_star") or part)
+        label += f", {part.first.spec.model.name.upper()}" * (part.first.dataset == "cifar10")
         axes.plot(losses, 100 * drops, marker, color=colour("la_star"), mfc=fill, label=label)
     caption = f"Each point is one network. {protocol(results)}"
+    if further:
+        caption += f" {protocol(further)}"
     if pretrained:
         _mark_pretrained(axes, pretrained)
         caption += f" Pretrained, at their loss after training: {protocol(pretrained)}"
