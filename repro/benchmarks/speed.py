@@ -115,9 +115,10 @@ def text(trains: bool, repeats: int, batches: int = 3) -> Row | None:
     split = load_split(data, data.train)
     ordered = split.in_order(16)  # one bucket; evenly spaced batches stand for all of it
     chosen = [ordered[(2 * k + 1) * len(ordered) // (2 * batches)] for k in range(batches)]
-    network = model_named("distilbert").build(data, 0.0).train(trains)
+    model = model_named("distilbert")
+    network = model.build_fast(data, 0.0).train(trains)
     step = Step(network, build_optimiser("adamw", network, 0.01), split, mixed_precision=True)
-    library = plain.PlainDistilBert(network.transformer)
+    library = plain.PlainDistilBert(model.build(data, 0.0).train(trains).transformer)
     optimiser = torch.optim.AdamW(library.parameters(), 1e-5)
     padded = torch.nn.functional.pad(split.values.long(), (0, 300 - split.values.shape[1]))
     loader = [(padded[rows], split.labels[rows]) for rows in chosen]

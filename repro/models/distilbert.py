@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from repro.data.pretrained import PADDING, from_hub
+from repro.models.products import convolve_in_place_of_products
 
 _ATTENTION = {"attn_implementation": "sdpa"}  # the one that takes our boolean mask
 
@@ -33,6 +34,10 @@ class DistilBertClassifier(nn.Module):
 
         config = DistilBertConfig(vocab_size=2, num_labels=classes, **_ATTENTION)
         return cls(DistilBertForSequenceClassification(config))
+
+    def with_fast_body(self) -> DistilBertClassifier:
+        convolve_in_place_of_products(self.transformer.distilbert)
+        return self
 
     def freeze_lower_layers(self, count: int) -> None:
         """Hold the embeddings and the first `count` of the six layers as they were pretrained."""
