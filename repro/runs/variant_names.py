@@ -9,6 +9,7 @@ VARIANT_NAMES = {
     "temperature/matched_swag": "matched to SWAG",
     "temperature/matched_mc_dropout": "matched to MC Dropout",
     "temperature/matched_la": "matched to LA",
+    "temperature/all_layers": "matched to LA over all layers",
     "continual/no_prior": "no prior",
     "de/pooled": "pooled",
     "diag": "diagonal",
