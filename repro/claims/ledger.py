@@ -17,11 +17,13 @@ from repro.claims.rules import RULES, checks_of
 from repro.claims.verdicts import WORST_FIRST, Verdict, answer, combined, limited
 from repro.core.errors import InputError
 from repro.data.catalog import DATASETS
+from repro.methods.spec import Spec
 from repro.runs.plan import Request
+from repro.runs.profiles import DEFAULT_VARIANT
 from repro.runs.profiles.protocol import Standing, departures, weakest
 from repro.runs.results import OOD_MEAN, Results
 from repro.runs.study import DEFAULT_PROFILE, Study
-from repro.runs.vocabulary import metric_name, run_label
+from repro.runs.vocabulary import metric_name, network_name, run_label
 
 OURS = "our question"
 SOURCES = {"P": "the paper", "B": "the blog", "M": "MC Dropout", "O": OURS}
@@ -39,6 +41,7 @@ class Finding(NamedTuple):
     verdict: Verdict
     evidence: list[Evidence]
     caveat: str  # what limits the verdict, and the command that would test the claim
+    network: str = ""  # where the data set leaves that open
 
     @property
     def is_table_cell(self) -> bool:
@@ -158,14 +161,27 @@ def table_cell(name: str, records: Records) -> Finding:
 
 
 @functools.cache
-def _cost_standings() -> dict[str, Standing]:
+def _timed() -> dict[str, Spec]:
     """The benchmark times the published profile's networks, scaled to the paper's epochs."""
-    timed, standings = Study(DEFAULT_PROFILE), {}
-    for dataset in timed.datasets:
-        (request,) = timed.requests_for(dataset, "map", (0,), [], {})
-        is_other = any("epochs" not in each for each in departures(request.spec, request.variant))
+    study = Study(DEFAULT_PROFILE)
+    return {name: study.requests_for(name, "map", (0,), [], {})[0].spec for name in study.datasets}
+
+
+@functools.cache
+def _cost_standings() -> dict[str, Standing]:
+    standings = {}
+    for dataset, spec in _timed().items():
+        is_other = any("epochs" not in each for each in departures(spec, DEFAULT_VARIANT))
         standings[dataset] = Standing.OTHER if is_other else Standing.FULL
     return standings
+
+
+def _network(finding: Finding, records: Records) -> str:
+    measured = [each.check for each in finding.measured]
+    timed = [_timed()[check.on] for check in measured if check.metric in COST_QUANTITIES]
+    runs = {check.a for check in measured if check.metric not in COST_QUANTITIES}
+    results = records.on(finding.dataset) if runs else ()
+    return network_name([*timed, *(result.spec for result in results if result.run in runs)])
 
 
 def _records(study: Study, further: Sequence[Request] = ()) -> Records:
@@ -190,6 +206,10 @@ def _could_be_stronger(finding: Finding) -> bool:
     )
 
 
+def shows_evidence(study: Study) -> bool:
+    return study.profile.name == DEFAULT_PROFILE and not study.overrides
+
+
 class Ledger:
     """It reads a data set's records, and judges a claim, once and only when asked.
 
@@ -206,13 +226,14 @@ class Ledger:
     @functools.cached_property
     def costly(self) -> Records:
         """The profile `evidence`'s for the published study, and any other study's own."""
-        is_published = self.study.profile.name == DEFAULT_PROFILE and not self.study.overrides
-        return _records(self.study.evidence()) if is_published else self.records
+        return _records(self.study.evidence()) if shows_evidence(self.study) else self.records
 
     def _judged(self, name: str, dataset: str, records: Records) -> Finding:
         if name in self.claims:
-            return judge(name, self.claims[name], records, dataset)[0]
-        return table_cell(name, records)
+            finding = judge(name, self.claims[name], records, dataset)[0]
+        else:
+            finding = table_cell(name, records)
+        return finding._replace(network=_network(finding, records))
 
     def _finding(self, name: str, dataset: str) -> Finding:
         own = self._judged(name, dataset, self.records)

@@ -31,11 +31,13 @@ def priority_table(study: Study) -> Table:
 def priority_reading(study: Study) -> Text:
     """How many of the profile's runs on its costly data sets are on record."""
     sentences = []
-    for dataset in (name for name in ("cifar10", "civilcomments") if name in study.datasets):
+    for dataset, part in (("cifar10", "Table 1"), ("civilcomments", "Figure 6")):
+        if dataset not in study.datasets:
+            continue
         requests = study.requests("table1", "figure6", dataset=dataset)
         count, title = len(study.recorded(requests)), DATASETS[dataset]
         sentences.append(
-            f"Of the main experiment's {len(requests)} runs on {title}, "
+            f"Of the {len(requests)} runs that {part} takes on {title}, "
             + (f"{count} are on record." if count else "none is on record.")
         )
     return Text([" ".join(sentences)])

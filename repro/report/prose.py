@@ -20,6 +20,7 @@ from repro.runs.vocabulary import (
     is_percentage,
     label_of,
     metric_name,
+    network_name,
     set_name,
 )
 
@@ -42,10 +43,15 @@ def standing_text(results: Results) -> str:
     return usual + "".join(f", but {each} for {listed(labels[each])}" for each in others)
 
 
+def _data_and_network(results: Results, *remarks: str) -> str:
+    remark = ", ".join(filter(None, [network_name(result.spec for result in results), *remarks]))
+    return results.first.spec.data.title + f" ({remark})" * bool(remark)
+
+
 def title(results: Results) -> str:
     """The data set's name, with the standing unless all rows have the full protocol."""
     standing = standing_text(results)
-    return results.first.spec.data.title + f" ({standing})" * (standing != Standing.FULL)
+    return _data_and_network(results, standing * (standing != Standing.FULL))
 
 
 def protocol(results: Results) -> str:
@@ -55,7 +61,7 @@ def protocol(results: Results) -> str:
         counts = sorted({len(run) for run in part.by_run()})
         seeds = counted(counts[-1], "seed")
         seeds = f"{counts[0]} to {seeds}" if len(counts) > 1 else seeds
-        data = part.first.spec.data.title
+        data = _data_and_network(part)
         parts.append(f"{data}: profile {_profiles(part)}, {seeds}, {standing_text(part)}.")
     return " ".join(parts)
 
@@ -112,7 +118,7 @@ def provenance(*results: Results) -> Text:
     if not parts:
         return Text([NOT_IN_PROFILE], "repro-provenance")
     extents = (
-        f"{part.first.spec.data.title}, {counted(max(map(len, part.by_run())), 'seed')}, "
+        f"{_data_and_network(part)}, {counted(max(map(len, part.by_run())), 'seed')}, "
         + " or ".join(sorted({run.standing_of(run.first.run) for run in part.by_run()}))
         for part in parts
     )

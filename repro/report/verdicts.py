@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from repro.claims.checks import Evidence
 from repro.claims.intervals import ROWS_ONLY
-from repro.claims.ledger import OURS, SOURCES, Finding, claims, ledger
+from repro.claims.ledger import OURS, SOURCES, Finding, claims, ledger, shows_evidence
 from repro.claims.own import YOURS
 from repro.claims.verdicts import WORST_FIRST, Verdict, combined
 from repro.core.errors import unknown
@@ -105,6 +105,10 @@ def tally(findings: list[Finding]) -> str:
     return listed(f"{counts[verdict]} {verdict}" for verdict in _IN_ORDER if counts[verdict])
 
 
+def _data(finding: Finding) -> str:
+    return str(DATASETS[finding.dataset]) + f" ({finding.network})" * bool(finding.network)
+
+
 def ledger_table(findings: list[Finding], linked: bool = False) -> Table:
     first = {finding.id: finding for finding in reversed(findings)}
 
@@ -116,7 +120,7 @@ def ledger_table(findings: list[Finding], linked: bool = False) -> Table:
     rows = [
         [
             name(finding),
-            DATASETS[finding.dataset],
+            _data(finding),
             badge(finding.verdict),
             finding.statement,
             reading(finding),
@@ -145,7 +149,7 @@ def evidence_table(findings: list[Finding]) -> Table:
     rows = [
         [
             finding.id,
-            DATASETS[each.dataset],
+            _data(finding),
             each.subject + f", in the case {each.check.case}" * bool(each.check.case),
             _found(each),
             each.needs,
@@ -163,7 +167,7 @@ def ledger_text(findings: list[Finding], details: bool = False) -> str:
     for finding in findings:
         title, verdict = DATASETS[finding.dataset], finding.verdict.upper()
         lines.append(f"{finding.id:<5} {verdict:<14} {title}: {finding.statement}")
-        indented = [reading(finding)]
+        indented = [f"{finding.network}. " * bool(finding.network) + reading(finding)]
         for each in finding.evidence if details else []:
             parts = [each.subject, _found(each), f"needs {each.needs}"]
             indented.append(f"- {_outcome(each)}: {'; '.join(filter(None, parts))}")
@@ -228,8 +232,9 @@ def scoreboard(study: Study | Facts) -> Blocks:
         if dataset == name
     ]
     study = study.study if isinstance(study, Facts) else study
+    costly = ", and evidence where its runs are as strong" * shows_evidence(study)
     origin = (
-        f"The verdicts, counted. Profile {study.profile.name}, on "
+        f"The verdicts, counted. Profile {study.profile.name}{costly}, on "
         f"{listed(DATASETS[name] for name in study.datasets)}, with seeds {listed(study.seeds)}."
     )
     return Blocks([Table(["Data", "What", "Verdicts"], rows, origin)])

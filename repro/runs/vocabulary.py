@@ -1,8 +1,13 @@
 """How runs, sets and metrics are named and scaled for a reader."""
 
+import re
+from collections.abc import Iterable
+
 from repro.data.parts import DERIVED
 from repro.evaluation.measures import MEASURES, SEPARATIONS
 from repro.methods import REGISTRY
+from repro.methods.spec import Spec
+from repro.models.built_in import WideResNet
 from repro.runs.results import OOD_MEAN, Result
 from repro.runs.variant_names import TIMED_NAMES, variant_name
 
@@ -90,6 +95,13 @@ def run_label(run: str) -> str:
     method, _, variant = run.partition("/")
     label = REGISTRY[method].label if method in REGISTRY else method
     return TIMED_NAMES.get(run, f"{label} ({variant_name(method, variant)})" if variant else label)
+
+
+def network_name(specs: Iterable[Spec]) -> str:
+    """Of runs on one WideResNet for CIFAR-10, where the report has more than one size."""
+    names = {spec.model.name if spec.data.name == "cifar10" else "" for spec in specs}
+    name = names.pop() if len(names) == 1 else ""
+    return name.upper() if re.fullmatch(WideResNet.pattern, name) else ""
 
 
 def label_of(result: Result) -> str:

@@ -41,7 +41,7 @@ def test_the_papers_network_is_one_further_point():
     wide = report.Facts(study).costly("cifar10")
     both = wide.results.select("map", "la_star")
     line = report.drop_against_loss(small, costly=both).figure.axes[0].lines[-1]
-    assert line.get_label().endswith("WRN-16-4")
+    assert line.get_label() == "CIFAR-10 (WRN-16-4, one network)"
     loss = both.first.record.notes["curve"]["loss"][-1]
     assert line.get_xydata().tolist() == [pytest.approx([loss, wide.gap("map", "la_star")])]
     assert len(report.drop_against_loss(both, costly=both).figure.axes[0].lines) == 1

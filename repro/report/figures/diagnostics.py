@@ -106,7 +106,6 @@ def drop_against_loss(
         ]
         losses, drops = np.array(points).T
         label = title(part.select("la_star") or part)
-        label += f", {part.first.spec.model.name.upper()}" * (part.first.dataset == "cifar10")
         axes.plot(losses, 100 * drops, marker, color=colour("la_star"), mfc=fill, label=label)
     caption = f"Each point is one network. {protocol(results)}"
     if further:
