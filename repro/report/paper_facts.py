@@ -159,6 +159,7 @@ class PaperFacts(Facts):
                 abs(self.all_layers("auroc") - self.mean("de", "auroc")) < 0.5,
             ),
             self.claim("P13", "not reproduced"),
+            self.claim("O12"),
         ]
 
     def aside_on_all_layers(self, words: str) -> tuple[str, list[Ground]]:

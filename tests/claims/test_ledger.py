@@ -217,3 +217,11 @@ def test_new_seeds_re_evaluate_the_ledger(tiny):
     after = ledger(study, "P1")[0]
     assert after.evidence[0].interval.estimate < 0
     assert (after.standing, after.verdict) == (Standing.OTHER, Verdict.NOT_TESTED)
+
+
+def test_a_cifar_10_verdict_names_the_network_that_it_rests_on(published):
+    networks = {f.id: f.network for f in published if f.dataset == "cifar10"}
+    assert [networks[name] for name in ("P1", "P4", "O10", "O8")] == [
+        *("WRN-16-4", "WRN-16-1", "WRN-16-1", "")
+    ]
+    assert not any(f.network for f in published if f.dataset != "cifar10")
