@@ -128,7 +128,9 @@ def _caveat(evidence: list[Evidence], records: Records, claim: dict[str, Any]) -
         needs_its_sets = evidence[0].check.source == "paper"  # which `evidence` lacks
         usual = "evidence" if dataset == "cifar10" and not needs_its_sets else "paper"
         profile = claim.get("profile", usual)
-        notes.append(f"to test it in full: repro study --profile {profile} --dataset {dataset}")
+        is_partial = (profile, dataset) == ("evidence", "cifar10")
+        extent = "on the paper's network and seeds" if is_partial else "in full"
+        notes.append(f"to test it {extent}: repro study --profile {profile} --dataset {dataset}")
     return "; ".join(dict.fromkeys(filter(None, notes)))
 
 

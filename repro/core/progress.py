@@ -20,7 +20,7 @@ def progress(items: Sequence[T], label: str) -> Iterable[T]:
     """A plain-text bar: widget bars need scripts that an offline book cannot load."""
     from tqdm import tqdm
 
-    quiet = os.environ.get("REPRO_PROGRESS") == "0"
+    quiet = os.environ.get("REPRO_PROGRESS") == "0" or not len(items)
     interval = 0.2 if sys.stderr.isatty() else 5.0
     bar: Iterable[T] = tqdm(items, label, leave=False, mininterval=interval, disable=quiet)
     return bar

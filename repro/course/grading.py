@@ -15,7 +15,7 @@ from repro.core.progress import warn
 from repro.course.assignments import Assignment, assigned, find_source
 from repro.course.marking import Stopped, mark
 from repro.course.student import plain_id
-from repro.course.submissions import handed_in, read_submission, remarks_on, stated
+from repro.course.submissions import WRONG_NOTEBOOK, handed_in, read_submission, remarks_on, stated
 from repro.report.export import frame_to_csv
 
 Row = dict[str, Any]
@@ -67,6 +67,8 @@ def _row_for(path: Path, assignment: Assignment, seconds: float, stop: threading
     except RunError as error:
         status = "stopped" if isinstance(error, Stopped) else "crashed"
         return {**row, "status": status, "remarks": [str(error), *remarks]}
+    if WRONG_NOTEBOOK in remarks and not any(marks.points.values()):
+        return {**row, "status": "not graded", "remarks": remarks}
     return {
         **row,
         "status": GRADED,

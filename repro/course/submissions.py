@@ -25,6 +25,7 @@ _CLUTTER = re.compile(
 _READY_MADE = re.compile(
     r"^\s*((?:from|import) (?:repro|laplace|bayesian_torch)\b.*)", re.MULTILINE
 )
+WRONG_NOTEBOOK = "It has none of this assignment's headings. Is it the right notebook?"
 _NEW_CELL = {"code": new_code_cell, "markdown": new_markdown_cell}
 
 
@@ -93,7 +94,7 @@ def remarks_on(notebook: Any, blank: Any) -> list[str]:
         re.findall(r"^#+ .+", text_of(each, "markdown"), re.MULTILINE) for each in (notebook, blank)
     )
     if not set.intersection(*map(set, headings)):
-        remarks.append("It has none of this assignment's headings. Is it the right notebook?")
+        remarks.append(WRONG_NOTEBOOK)
     given = _READY_MADE.findall(text_of(blank, "code"))
     added = [line for line in _READY_MADE.findall(text_of(notebook, "code")) if line not in given]
     return remarks + [f"It adds `{line}`." for line in dict.fromkeys(added)]

@@ -28,7 +28,8 @@ def score_files(
     sheet = read_sheet(
         predictions,
         lambda cells: "label" in cells and _names_columns(cells, classes or ()),
-        "a `label` column and a column for each of two or more classes",
+        "a `label` column and a column for each of two or more classes (or for one of two, if "
+        "--classes names both)",
     )
     classes = _given_classes(sheet, classes) if classes else _found_classes(sheet)
     present = set(classes) & set(sheet.columns)

@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Iterable
 
 from repro.claims.intervals import difference, standard_error
+from repro.core.errors import InputError
 from repro.report.behind import records_of
 from repro.report.export import Estimate, Table, Text, number
 from repro.report.prose import NOT_IN_PROFILE, protocol
@@ -31,6 +32,8 @@ def group_table(results: Results) -> Table:
     """Test accuracy in every identity-by-label group, and in each seed's worst."""
     if not results:
         return NO_RUNS
+    for result in (each for each in results if "groups" not in each.evaluations["test"]):
+        raise InputError(f"{result.spec.data.title} has no groups. Use metrics_table for it.")
     runs = [[_group_accuracies(result) for result in run] for run in results.by_run()]
 
     records = [records_of(run) for run in results.by_run()]

@@ -39,10 +39,10 @@ def _chosen(store: Store, patterns: Sequence[str]) -> dict[str, Record]:
     """The runs whose keys match, and all that they build on."""
     records = {}
     for record in store.own_records():
-        if fault := record.key_fault():
-            warn(f"{record.key} is left out: {fault}.")
-        else:
+        if not (fault := record.key_fault()):
             records[record.key] = record
+        elif not patterns or any(fnmatchcase(record.key, pattern) for pattern in patterns):
+            warn(f"{record.key} is left out: {fault}.")
     if not records:
         raise InputError(f"{store.root} holds no finished run. Compute some, or set REPRO_STORE.")
     waiting = [] if patterns else list(records)

@@ -82,7 +82,10 @@ class Record:
             method = method_named(self.spec["method"])(**self.spec["settings"])
             data = DataSpec(**self.spec["data"] | {"ood": (), "optional": ()})  # no part of a key
         except (ReproError, TypeError) as error:
-            return f"this version of repro does not know its settings ({error})"
+            return (
+                f"this version of repro does not know its settings ({error}); if its method or "
+                "data set is your own, add --import with the file that defines it"
+            )
         if method.version != self.spec["version"]:
             return f"it is from version {self.spec['version']} of {method.name}"
         key = run_key(method, data, self.spec["seed"], list(self.parents))

@@ -167,3 +167,12 @@ def test_a_notebook_over_the_memory_limit_is_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr(marking, "MEMORY_LIMIT", 2**20)
     with pytest.raises(marking.Stopped, match="of memory"):
         marking.mark(new_notebook(), tmp_path / "none.zip", 600, threading.Event())
+
+
+def test_a_chapter_handed_in_by_mistake_gets_no_points_rather_than_zero(
+    grade, without_otter, monkeypatch
+):
+    monkeypatch.setattr(grading, "mark", lambda *_: marking.Marks({"ece": 0}, 4, []))
+    rows = grade({"chapter.ipynb": notebook().replace("Title", "Other"), "blank.ipynb": notebook()})
+    assert (rows["chapter.ipynb"]["status"], rows["chapter.ipynb"]["tests"]) == ("not graded", "")
+    assert (rows["blank.ipynb"]["status"], rows["blank.ipynb"]["tests"]) == ("graded", "0")

@@ -116,3 +116,8 @@ def test_every_built_in_variant_has_words_and_a_leak_is_named_once():
     assert len(set(labels)) == len(labels) and not [label for label in labels if "_" in label]
     results = repro.Study("published", datasets="cifar10").experiment("swag_batchnorm")
     assert report.metrics_table(results.select("swag/leaky")).rows[0][0].count("leak") == 1
+
+
+def test_a_table_of_groups_refuses_data_without_any():
+    with pytest.raises(repro.ReproError, match="MNIST has no groups"):
+        report.group_table(repro.Study(datasets="mnist").experiment("table1"))

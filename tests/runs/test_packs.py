@@ -163,3 +163,15 @@ def test_classmates_pool_their_seeds_by_command(tiny, tmp_path, monkeypatch, cap
     listed = pd.read_csv(io.StringIO(capsys.readouterr().out)).sort_values("seed")
     assert listed.status.tolist() == ["done", "done", "in epoch 2"]
     assert listed.weights.tolist()[:2] == ["no", "yes"] and "epochs=2" in listed.settings.iloc[0]
+
+
+def test_a_run_of_an_unknown_method_is_named_with_the_fix_unless_it_was_not_asked_for(
+    study, tmp_path, monkeypatch, capsys
+):
+    key = study.run("temperature").first.spec.key
+    monkeypatch.delitem(repro.methods.REGISTRY, "temperature")
+    capsys.readouterr()
+    assert pack(study.store, tmp_path / "some", only=["map-*"])[0] == 1
+    assert not capsys.readouterr().err
+    assert pack(study.store, tmp_path / "all")[0] == 1
+    assert f"{key} is left out" in (said := capsys.readouterr().err) and "--import" in said
