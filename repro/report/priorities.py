@@ -50,6 +50,6 @@ def progress(study: Study, experiment: str) -> Text:
         [
             f"There is no finding here yet: {len(study.recorded(requests))} of this experiment's "
             f"{len(requests)} runs are on record for the profile {study.profile.name}. The command "
-            f"“repro study {experiment} --profile evidence” computes it at the paper's protocol."
+            f"“repro study {experiment} --profile evidence” computes it."
         ]
     )
