@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 from torch import Tensor, nn
 
 from repro.data.pretrained import PADDING, from_hub
+from repro.models.attention import CheapDropout
 from repro.models.products import convolve_in_place_of_products
 
 _ATTENTION = {"attn_implementation": "sdpa"}  # the one that takes our boolean mask
@@ -18,6 +20,7 @@ class DistilBertClassifier(nn.Module):
     def __init__(self, transformer: Any) -> None:
         super().__init__()
         self.transformer = transformer
+        self._is_fast = False
 
     @classmethod
     def pretrained(cls, classes: int) -> DistilBertClassifier:
@@ -37,6 +40,7 @@ class DistilBertClassifier(nn.Module):
 
     def with_fast_body(self) -> DistilBertClassifier:
         convolve_in_place_of_products(self.transformer.distilbert)
+        self._is_fast = True
         return self
 
     def freeze_lower_layers(self, count: int) -> None:
@@ -48,7 +52,11 @@ class DistilBertClassifier(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         # The head reads only the first token, so the last feed-forward network skips the others.
         after_attention = self.transformer.distilbert.transformer.layer[-1].sa_layer_norm
-        with after_attention.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1]):
+        has_cheap_masks = self._is_fast and self.training and tokens.device.type == "cpu"
+        with (
+            after_attention.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1]),
+            CheapDropout() if has_cheap_masks else contextlib.nullcontext(),
+        ):
             # transformers would read a mask of two axes back from the device.
             mask = (tokens != PADDING)[:, None, None, :].expand(-1, 1, tokens.shape[1], -1)
             logits: Tensor = self.transformer(tokens, attention_mask=mask).logits

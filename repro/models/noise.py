@@ -47,12 +47,17 @@ class _Masked(torch.autograd.Function):
         return context.masked(gradients[0]), None, None
 
 
+def dropout(input: Tensor, rate: float) -> Tensor:
+    """From 16 random bits per element, so the rate is exact to 2⁻¹⁷."""
+    if not 0 < rate < 1 or input.device.type != "cpu":
+        return nn.functional.dropout(input, rate)
+    kept = _random_bytes(2 * input.numel()).view(np.uint16) >= round(rate * 2**16)
+    output: Tensor = _Masked.apply(input, kept, 1 / (1 - rate))
+    return output
+
+
 class Dropout(nn.Dropout):
-    """`nn.Dropout` from 16 random bits per element, so its rate is exact to 2⁻¹⁷."""
+    """`nn.Dropout` with those masks."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not self.training or not 0 < self.p < 1 or input.device.type != "cpu":
-            return super().forward(input)
-        kept = _random_bytes(2 * input.numel()).view(np.uint16) >= round(self.p * 2**16)
-        output: Tensor = _Masked.apply(input, kept, 1 / (1 - self.p))
-        return output
+        return dropout(input, self.p) if self.training else super().forward(input)

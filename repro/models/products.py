@@ -31,7 +31,8 @@ class ConvolvingLinear(nn.Linear):
         if not self.suits(input):
             return super().forward(input)
         pixels = input.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
-        maps = nn.functional.conv2d(pixels, self.weight[:, :, None, None], self.bias)
+        # Dilating one pixel changes nothing, but keeps a single thread from going back to MKL.
+        maps = nn.functional.conv2d(pixels, self.weight[:, :, None, None], self.bias, dilation=2)
         return maps.permute(0, 2, 3, 1).reshape(*input.shape[:-1], self.out_features)
 
 
