@@ -17,7 +17,6 @@ import torch
 
 from repro.benchmarks import plain
 from repro.benchmarks.timing import forget_outputs, random_split, seconds, spec_of, unfitted
-from repro.data.splits import Split
 from repro.methods.run import Run
 from repro.methods.spec import Spec
 from repro.posterior import stock
@@ -80,7 +79,8 @@ def _method_costs(dataset: str, names: tuple[str, ...], shrink: int, test_rows: 
         split = random_split(small.data, small.data.test, test_rows)
         prediction = 0.0
         for part in run.parents if name == "de" else [run]:  # its members are one object here
-            prediction += _prediction_seconds(part, split)
+            forget_outputs(part)
+            prediction += seconds(functools.partial(part.predict, split))
         costs[name] = {
             "training": sum(lineage.values()),
             "own_fit": own,
@@ -91,15 +91,6 @@ def _method_costs(dataset: str, names: tuple[str, ...], shrink: int, test_rows: 
             fit(*[spec_of(dataset, "map", **_shrunk(full, shrink))] * 2)[0], shrink
         )
     return costs
-
-
-def _prediction_seconds(run: Run, split: Split) -> float:
-    """The fastest of a second's tries: one hiccup of the machine can double a short timing."""
-    times: list[float] = []
-    while sum(times) < 1:
-        forget_outputs(run)
-        times.append(seconds(functools.partial(run.predict, split)))
-    return min(times)
 
 
 def _shrunk(full: Spec, shrink: int) -> dict[str, Any]:
