@@ -34,5 +34,7 @@ class CheapDropout(TorchFunctionMode):
         if func is functional.dropout and kwargs["training"]:
             return dropout(args[0], kwargs["p"])
         if func is functional.scaled_dot_product_attention and kwargs.get("dropout_p"):
-            return attention(*args, kwargs["attn_mask"], kwargs["dropout_p"], kwargs.get("scale"))
+            query, key, value = args
+            mask, rate = kwargs["attn_mask"], kwargs["dropout_p"]
+            return attention(query, key, value, mask, rate, kwargs.get("scale"))
         return func(*args, **kwargs)
