@@ -44,12 +44,17 @@ def records_of(row: Results) -> Table:
 
 def record_list(study: Study) -> Blocks:
     """Every run of a study that is on record."""
+
+    def row(result: Result) -> list[object]:
+        *others, commit, date = _origin(result)  # in one column, so that the table fits the page
+        return [label_of(result), *others, f"{commit}, {date}"]
+
     return Blocks(
         Folded(
             f"{part.first.spec.data.title}: {len(part)} runs",
             Table(
-                ["Method", *_ORIGIN],
-                [[label_of(r), *_origin(r)] for row in part.by_run() for r in row],
+                ["Method", *_ORIGIN[:-2], "Commit and date"],
+                [row(result) for run in part.by_run() for result in run],
                 "Each run, with the key of its record.",
             ),
         )
