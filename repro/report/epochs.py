@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from repro.report.export import Table
-from repro.report.prose import NOT_IN_PROFILE
+from repro.report.prose import NOT_IN_PROFILE, protocol
 from repro.report.tables import NOT_AVAILABLE, caption, estimate
-from repro.runs.results import Results
+from repro.runs.results import OOD_MEAN, Results
 from repro.runs.vocabulary import metric_name
 
 CORRECTIONS = {
@@ -61,4 +61,5 @@ def epoch_table(results: Results, metric: str = "nll", eval_set: str = "test") -
         for epoch in epochs
     ]
     lead = f"Each cell is the {metric_name(metric, eval_set, unit=True)}."
-    return Table(["Epoch", *columns], rows, caption(results, lead))
+    note = caption(results, lead) if eval_set == OOD_MEAN else f"{lead} {protocol(results)}"
+    return Table(["Epoch", *columns], rows, note)
