@@ -49,7 +49,7 @@ def test_a_stopped_training_still_has_every_epoch(study, tiny, tmp_path, monkeyp
 
 def test_the_overconfidence_experiment_trains_one_network():
     requests = repro.Study("evidence").requests("overconfidence", "overconfident_cholesky")
-    assert len(requests) == 5 * 4 + 2
+    assert len(requests) == 5 * 4 + 1 + 2  # by epoch, the released prior, the probes
     assert len({key for request in requests for key in request.spec.networks}) == 1
 
 
