@@ -6,6 +6,7 @@ from .comments import bootstrap_table as bootstrap_table
 from .comments import cholesky_reading as cholesky_reading
 from .comments import cholesky_table as cholesky_table
 from .comments import group_table as group_table
+from .comments import rounding_depth as rounding_depth
 from .controls import control_table as control_table
 from .costs import blog_cost_table as blog_cost_table
 from .costs import cost_ratio_table as cost_ratio_table

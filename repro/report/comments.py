@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Iterable
 
@@ -110,6 +111,12 @@ def cholesky_table(results: Results) -> Table:
         "comment. ours×n: our route gives a value that is not finite."
     )
     return Table(["Rows", *(f"{p:g}" for p in precisions)], rows, f"{lead} {protocol(results)}")
+
+
+def rounding_depth(results: Results) -> float:
+    """How far below zero float32 puts an eigenvalue in any of these probes; NaN without one."""
+    findings = (finding for result in results for finding in result.record.notes["findings"])
+    return -float(min((finding["smallest_float32"] for finding in findings), default=math.nan))
 
 
 def cholesky_reading(results: Results, precision: float = 23.0) -> Text:
