@@ -8,10 +8,12 @@ SciPy's look for tensors would load torch after all.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["np", "pd", "torch"]
+__all__ = ["LazyModule", "np", "pd", "torch"]
 
 
-class _LazyModule:
+class LazyModule:
+    """Stands for the module of this name, and imports it when one of its names is first used."""
+
     def __init__(self, name: str) -> None:
         self._name = name
 
@@ -26,4 +28,4 @@ if TYPE_CHECKING:
     import pandas as pd
     import torch
 else:
-    np, pd, torch = map(_LazyModule, ("numpy", "pandas", "torch"))
+    np, pd, torch = map(LazyModule, ("numpy", "pandas", "torch"))

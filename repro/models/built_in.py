@@ -58,6 +58,11 @@ class WideResNet(Model):
 
         return wide_resnet(*self.size, data.input_shape[0], data.classes, dropout)
 
+    def build_fast(self, data: DataSpec, dropout: float) -> torch.nn.Module:
+        from repro.models.wide_resnet import FusedBlock, wide_resnet
+
+        return wide_resnet(*self.size, data.input_shape[0], data.classes, dropout, FusedBlock)
+
 
 class Perceptron(Model):
     """`mlp` has two hidden layers of 100 units; `mlp-64-32` gives the widths."""

@@ -1,5 +1,6 @@
 """Cheap random masks. On a CPU, torch's own draws cost more than the convolutions beside them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -47,12 +48,19 @@ class _Masked(torch.autograd.Function):
         return context.masked(gradients[0]), None, None
 
 
+def dropout_draws(shape: tuple[int, ...], rate: float) -> tuple[np.ndarray, int]:
+    """16 random bits for each element, and the least draw that keeps it. So the rate is exact to
+    2⁻¹⁶."""
+    draws = _random_bytes(2 * math.prod(shape)).view(np.uint16).reshape(shape)
+    return draws, min(round(rate * 2**16), 2**16 - 1)
+
+
 def dropout(input: Tensor, rate: float) -> Tensor:
-    """From 16 random bits per element, so the rate is exact to 2⁻¹⁷."""
+    """`torch.nn.functional.dropout` in training, with masks from `dropout_draws` on a CPU."""
     if not 0 < rate < 1 or input.device.type != "cpu":
         return nn.functional.dropout(input, rate)
-    kept = _random_bytes(2 * input.numel()).view(np.uint16) >= round(rate * 2**16)
-    output: Tensor = _Masked.apply(input, kept, 1 / (1 - rate))
+    draws, threshold = dropout_draws((input.numel(),), rate)
+    output: Tensor = _Masked.apply(input, draws >= threshold, 1 / (1 - rate))
     return output
 
 

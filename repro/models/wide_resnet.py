@@ -1,7 +1,10 @@
 """The pre-activation WideResNet of Zagoruyko and Komodakis (2016)."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
+from repro.models.activation import activate
 from repro.models.noise import Dropout
 from repro.models.winograd import WinogradConv2d
 
@@ -34,15 +37,32 @@ class Block(nn.Module):
         return output
 
 
+class FusedBlock(Block):
+    """The same function and state, with each BatchNorm, ReLU and dropout taken as one step."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        layers: Any = *self.activate, *self.residual
+        first_norm, _, first, second_norm, _, dropout, second = layers
+        activated = activate(x, first_norm)
+        output: Tensor = second(activate(first(activated), second_norm, dropout))
+        output += x if self.project is None else self.project(activated)
+        return output
+
+
 def wide_resnet(
-    depth: int, width: int, channels: int = 3, classes: int = 10, dropout: float = 0.0
+    depth: int,
+    width: int,
+    channels: int = 3,
+    classes: int = 10,
+    dropout: float = 0.0,
+    block: type[Block] = Block,
 ) -> nn.Sequential:
     """WRN-16-4 has 2,748,890 parameters on CIFAR-10."""
     layers: list[nn.Module] = [_convolution(channels, 16, 3)]
     inputs = 16
     for group, outputs in enumerate((16 * width, 32 * width, 64 * width)):
         for index in range((depth - 4) // 6):
-            layers.append(Block(inputs, outputs, 2 if group and not index else 1, dropout))
+            layers.append(block(inputs, outputs, 2 if group and not index else 1, dropout))
             inputs = outputs
     head = nn.Linear(inputs, classes)
     nn.init.zeros_(head.bias)

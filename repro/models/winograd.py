@@ -4,70 +4,65 @@ A 4×4 tile of outputs takes 36 products for each pair of channels, where the di
 The function is the same, and only the rounding differs.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from repro.core.lazy import LazyModule
 from repro.models import products
 
-TILE, WINDOW = 4, 6
+if TYPE_CHECKING:
+    from repro.models import kernels as kernels
+else:  # a GPU needs no Numba
+    kernels = LazyModule("repro.models.kernels")
+
 MIN_CHANNELS = 64  # with fewer, the transforms cost more than the products save
-TILES_PER_CHUNK = 256  # enough rows for a fast product, and few enough to stay in the cache
+TILES_PER_THREAD = 256  # enough rows for a fast product, and few enough to stay in the cache
 
 
-def _evaluation(coefficients: int) -> Tensor:
-    """Takes a polynomial to its values at five points that round well, and at infinity."""
-    points = torch.tensor([0, 1, -1, 0.5, -2], dtype=torch.float64)
-    return torch.cat([points[:, None] ** torch.arange(coefficients), torch.eye(coefficients)[-1:]])
+def is_float32_on_a_cpu(maps: Tensor) -> bool:
+    """Whether the compiled loops can take this batch of maps."""
+    is_batch = maps.ndim == 4 and maps.numel() > 0
+    is_float32 = maps.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return is_batch and maps.is_cpu and is_float32
 
 
-_FILTER = torch.kron(_evaluation(3), _evaluation(3)).float()
-_TILE = _evaluation(TILE).float()
-_WINDOW = _evaluation(WINDOW).inverse().T.contiguous().float()
+def _by_tile(maps: Tensor) -> Tensor:
+    """Room for the transform of N×H×W×C maps, as N×down×across×6×6×C."""
+    images, height, width, channels = maps.shape
+    tiles = height // kernels.TILE, width // kernels.TILE
+    return maps.new_empty(images, *tiles, kernels.WINDOW, kernels.WINDOW, channels)
 
 
-def _along_both_sides(matrix: Tensor, squares: Tensor) -> Tensor:
-    """M X Mᵀ for the squares in the first two axes."""
-    rows, side = matrix.shape
-    half = (matrix @ squares.reshape(side, -1)).view(rows, side, -1)
-    return (matrix @ half).view(rows, rows, *squares.shape[2:])
-
-
-def _squares(maps: Tensor, side: int) -> Tensor:
-    """A view of N×H×W×C maps as side×side×N×down×across×C, with a square for each tile."""
-    return maps.unfold(1, side, TILE).unfold(2, side, TILE).permute(4, 5, 0, 1, 2, 3)
-
-
-def _transformed(matrix: Tensor, maps: Tensor) -> Tensor:
+def _transformed(loop: Callable[..., None], maps: Tensor) -> Tensor:
     """36×tiles×C."""
-    squares = _squares(maps, matrix.shape[1]).contiguous()
-    return _along_both_sides(matrix, squares).view(WINDOW**2, -1, maps.shape[3])
-
-
-def _chunks(*batches: Tensor) -> Iterator[tuple[Tensor, ...]]:
-    """The same few images of each N×C×H×W batch, channels last."""
-    images = max(1, TILES_PER_CHUNK * TILE**2 // batches[0].shape[2:].numel())
-    return zip(*(batch.permute(0, 2, 3, 1).split(images) for batch in batches), strict=True)
+    kernels.over_images(loop, maps.contiguous(), transformed := _by_tile(maps))
+    return transformed.view(-1, kernels.WINDOW**2, maps.shape[3]).transpose(0, 1)
 
 
 def _convolve(maps: Tensor, weight: Tensor, weighted_by: Tensor | None = None) -> list[Tensor]:
     """The convolution; and the gradient in `weight` of its inner product with `weighted_by`."""
     outputs, inputs = weight.shape[:2]
-    filters = (_FILTER @ weight.permute(2, 3, 1, 0).reshape(9, -1)).view(-1, inputs, outputs)
+    to_filters = torch.from_numpy(kernels.FILTER_MATRIX)
+    filters = (to_filters @ weight.permute(2, 3, 1, 0).reshape(9, -1)).view(-1, inputs, outputs)
     result = maps.new_empty(len(maps), *maps.shape[2:], outputs).permute(0, 3, 1, 2)
     others = [] if weighted_by is None else [weighted_by]
     sums = [torch.zeros_like(filters) for _ in others]
-    for source, target, *rest in _chunks(maps, result, *others):
-        windows = _transformed(_WINDOW, nn.functional.pad(source, (0, 0, 1, 1, 1, 1)))
-        tiles = _squares(target, TILE)
-        filtered = (windows @ filters).view(WINDOW, WINDOW, *tiles.shape[2:])
-        tiles.copy_(_along_both_sides(_TILE.T, filtered))
+    images = max(1, TILES_PER_THREAD * kernels.TILE**2 // maps.shape[2:].numel())
+    chunks = (
+        batch.permute(0, 2, 3, 1).split(images * torch.get_num_threads())
+        for batch in (maps, result, *others)
+    )
+    for source, target, *rest in zip(*chunks, strict=True):
+        windows, filtered = _transformed(kernels.transform_windows, source), _by_tile(target)
+        torch.bmm(windows, filters, out=filtered.view(-1, len(filters), outputs).transpose(0, 1))
+        kernels.over_images(kernels.restore_tiles, filtered, target)
         for total, other in zip(sums, rest, strict=True):
-            total.baddbmm_(windows.mT, _transformed(_TILE, other))
-    gradients = ((_FILTER.T @ total.flatten(1)).view(3, 3, inputs, outputs) for total in sums)
+            total.baddbmm_(windows.mT, _transformed(kernels.transform_tiles, other))
+    gradients = ((to_filters.T @ total.flatten(1)).view(3, 3, inputs, outputs) for total in sums)
     return [result, *(gradient.permute(3, 2, 0, 1) for gradient in gradients)]
 
 
@@ -91,27 +86,39 @@ class _Convolution(torch.autograd.Function):
         return of_input, _adjoint(of_adjoint)
 
 
-class WinogradConv2d(nn.Conv2d):
-    """`nn.Conv2d`, which it leaves the work to wherever Winograd's way is slower or will not do."""
+def suits(input: Tensor, weight: Tensor, bias: Tensor | None, *geometry: Any) -> bool:
+    """Whether Winograd's way can compute this `conv2d` call, and is the faster way."""
+    return (
+        is_float32_on_a_cpu(input)
+        and not products.are_slow()
+        and bias is None
+        and weight.shape[1:] == (input.shape[1], 3, 3)
+        and geometry == ((1, 1), (1, 1), (1, 1), 1)
+        and min(weight.shape[:2]) >= MIN_CHANNELS
+        and not any(side % kernels.TILE for side in input.shape[2:])
+    )
 
-    def suits(self, input: Tensor) -> bool:
-        return (
-            input.device.type == "cpu"
-            and input.dtype == torch.float32
-            and not torch.is_autocast_enabled("cpu")
-            and not products.are_slow()
-            and (self.kernel_size, self.stride, self.padding) == ((3, 3), (1, 1), (1, 1))
-            and (self.dilation, self.groups, self.bias) == ((1, 1), 1, None)
-            and min(self.in_channels, self.out_channels) >= MIN_CHANNELS
-            and input.ndim == 4
-            and not any(side % TILE for side in input.shape[2:])
-            # Curvature needs forward-mode and second derivatives, which only torch's own has.
-            and isinstance(self.weight, nn.Parameter)
-            and (self.training or not torch.is_grad_enabled())
-        )
+
+def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None, *geometry: Any) -> Tensor:
+    """`torch.conv2d`, by Winograd's way where that suits. It has first derivatives only.
+
+    `geometry` is the stride, padding and dilation, each a pair, and the number of groups.
+    """
+    if not suits(input, weight, bias, *geometry):
+        return torch.conv2d(input, weight, bias, *geometry)
+    output: Tensor = _Convolution.apply(input, weight)
+    return output
+
+
+class WinogradConv2d(nn.Conv2d):
+    """`nn.Conv2d`, computed by `conv2d` above while it trains or predicts."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not self.suits(input):
+        # Curvature needs forward-mode and second derivatives, which only torch's own has.
+        is_for_curvature = not isinstance(self.weight, nn.Parameter) or (
+            torch.is_grad_enabled() and not self.training
+        )
+        if is_for_curvature:
             return super().forward(input)
-        output: Tensor = _Convolution.apply(input, self.weight)
-        return output
+        geometry = self.stride, self.padding, self.dilation, self.groups
+        return conv2d(input, self.weight, self.bias, *geometry)

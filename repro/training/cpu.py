@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import functools
 import sys
 from collections.abc import Iterator
 
 from repro.core.lazy import torch
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+_USUAL_MMAP_MAX = 2**16
 _OMP_PAUSE_SOFT = 1
 
 
@@ -19,11 +19,19 @@ def _call_if_loaded(function: str, *arguments: int) -> None:
         getattr(libraries, function)(*arguments)
 
 
-@functools.cache
-def keep_freed_memory() -> None:
-    """glibc returns large blocks to the system, and every step then faults their pages in again."""
+@contextlib.contextmanager
+def freed_memory_kept() -> Iterator[None]:
+    """glibc returns large blocks to the system, and every step then faults their pages in again.
+
+    Raising its threshold is not enough: that ends at 32 MiB, the size of one WRN-16-4 map.
+    """
     _call_if_loaded("mallopt", _M_MMAP_THRESHOLD, 2**25)
-    _call_if_loaded("mallopt", _M_TRIM_THRESHOLD, 2**30)
+    _call_if_loaded("mallopt", _M_TRIM_THRESHOLD, 2**31 - 1)
+    _call_if_loaded("mallopt", _M_MMAP_MAX, 0)
+    try:
+        yield
+    finally:
+        _call_if_loaded("mallopt", _M_MMAP_MAX, _USUAL_MMAP_MAX)
 
 
 def _set_flushing(flush: bool) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from repro.core.errors import InputError
 from repro.core.lazy import torch
 from repro.core.progress import warn
-from repro.training.cpu import denormals_flushed, keep_freed_memory
+from repro.training.cpu import denormals_flushed, freed_memory_kept
 
 
 def resolve_device(name: str = "auto") -> torch.device:
@@ -95,8 +95,8 @@ def synchronise(device: torch.device) -> None:
 @contextlib.contextmanager
 def tuned_for(device: torch.device, threads: int | None = None) -> Iterator[None]:
     """Set up the process for a run, and put the caller's threads and random state back after."""
-    keep_freed_memory()
     with contextlib.ExitStack() as stack:
+        stack.enter_context(freed_memory_kept())
         stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
         stack.enter_context(torch.enable_grad())
         stack.enter_context(denormals_flushed())
