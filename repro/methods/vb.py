@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from repro.data.splits import Split
     from repro.posterior.flipout import VariationalNetwork
 
-FLIPOUT_COST = 2.4  # two products a layer, and the random signs
+# A pass, in passes of the plain network. Flipout takes two products a layer, and random signs.
+PASS_COST = {"all": 2.4, "ends": 1.1}
 
 
 class VariationalBayes(Method, name="vb", label="VB"):
@@ -29,6 +30,10 @@ class VariationalBayes(Method, name="vb", label="VB"):
 
     `kl="sum"` adds the KL of every weight, as in the ELBO and the paper. `kl="mean"` averages it
     within each tensor, as today's bayesian-torch and the blog do.
+
+    `flipout="all"` uses flipout in every variational layer, as the paper's LeNet and both of the
+    blog's networks do. `flipout="ends"` uses it in the first and the last layer, and plain
+    reparameterisation between them, as the paper's WideResNet does.
     """
 
     model: str = "lenet"
@@ -40,6 +45,7 @@ class VariationalBayes(Method, name="vb", label="VB"):
     kl: Literal["sum", "mean"] = "sum"
     prior_std: Positive = 1.0
     samples: Count = 10
+    flipout: Literal["all", "ends"] = "all"
 
     def parents(self, seed: int) -> list[Parent]:
         return []
@@ -54,18 +60,20 @@ class VariationalBayes(Method, name="vb", label="VB"):
         from repro.posterior.flipout import VariationalNetwork
 
         with torch.random.fork_rng([]), torch.no_grad():
-            network = VariationalNetwork(model.build(data, 0.0), self.prior_std, self.kl)
+            network = VariationalNetwork(
+                model.build(data, 0.0), self.prior_std, self.kl, self.flipout
+            )
             inputs = next(stand_in_split(data, trial.ROWS, torch.device("cpu")).batches())
             trial.forward(network.eval(), inputs, f"With flipout layers, {model.name}")
 
     def work(self, data: DataSpec) -> Work:
-        inferred = FLIPOUT_COST * self.epochs * data.validation_rows
-        return Work(self.epochs * data.train_rows, inferred, FLIPOUT_COST * self.samples)
+        inferred = PASS_COST[self.flipout] * self.epochs * data.validation_rows
+        return Work(self.epochs * data.train_rows, inferred, PASS_COST[self.flipout] * self.samples)
 
     def network(self, run: Run) -> VariationalNetwork:
         from repro.posterior.flipout import VariationalNetwork
 
-        network = VariationalNetwork(run.fast_network(), self.prior_std, self.kl)
+        network = VariationalNetwork(run.fast_network(), self.prior_std, self.kl, self.flipout)
         place(network, run.device, run.spec.model.is_built_in)
         return network
 

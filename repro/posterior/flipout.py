@@ -1,4 +1,9 @@
-"""bayesian-torch's flipout layers, with cheaper random signs, and the KL term on both scales."""
+"""bayesian-torch's mean-field layers, with cheaper noise, and the KL term on both scales.
+
+A flipout layer gives each row of a batch its own weights, at the cost of two products. A
+reparameterised layer draws one set of weights for the whole batch, and takes one product. A row's
+output has the same mean and variance in both.
+"""
 
 from typing import Any, Literal
 
@@ -8,36 +13,41 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from repro.core.errors import InputError
+from repro.models import winograd
 from repro.models.lenet import PooledConv2d, padded_for_vectors
 from repro.models.noise import random_signs
 
 Scale = Literal["sum", "mean"]
 
 
-class _FastFlipout:
-    """The layer's weight noise for the coming pass, which `VariationalNetwork` draws."""
+class _MeanField:
+    """`perturbation` is the weight noise for the coming pass, which `VariationalNetwork` draws."""
 
     perturbation: list[Tensor]
     mu_bias: Tensor | None
+    uses_flipout = True
 
     def transform(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         raise NotImplementedError
 
-    def flipout(self, x: Tensor, weight: Tensor) -> Tensor:
-        mean = self.transform(x, weight, self.mu_bias)
+    def sampled_output(self, x: Tensor, weight: Tensor) -> Tensor:
+        means = [weight] if self.mu_bias is None else [weight, self.mu_bias]
+        if not self.uses_flipout:
+            return self.transform(x, *map(torch.add, means, self.perturbation))
+        mean = self.transform(x, *means)
         noise = self.transform(x * random_signs(x), *self.perturbation)
         return torch.addcmul(mean, noise, random_signs(noise))
 
 
-class Linear(_FastFlipout, LinearFlipout):  # type: ignore[misc]
+class Linear(_MeanField, LinearFlipout):  # type: ignore[misc]
     def transform(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return functional.linear(x, weight, bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.flipout(x, self.mu_weight)
+        return self.sampled_output(x, self.mu_weight)
 
 
-class Conv2d(_FastFlipout, Conv2dFlipout):  # type: ignore[misc]
+class Conv2d(_MeanField, Conv2dFlipout):  # type: ignore[misc]
     pooled = False  # stands for LeNet's PooledConv2d
 
     def transform(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -45,10 +55,10 @@ class Conv2d(_FastFlipout, Conv2dFlipout):  # type: ignore[misc]
             weight = padded_for_vectors(weight, x)
             bias = functional.pad(bias, (0, len(weight) - len(bias))) if x.is_cpu else bias
         geometry = self.stride, self.padding, self.dilation, self.groups
-        return functional.conv2d(x, weight, bias, *geometry)
+        return winograd.conv2d(x, weight, bias, *geometry)
 
     def forward(self, x: Tensor) -> Tensor:
-        maps = self.flipout(x, self.mu_kernel)
+        maps = self.sampled_output(x, self.mu_kernel)
         return functional.max_pool2d(maps, 2) if self.pooled else maps
 
 
@@ -85,17 +95,26 @@ def _convert(module: nn.Module, prior_std: float) -> nn.Module:
 class VariationalNetwork(nn.Module):
     """A network with a mean-field Gaussian over its linear and convolutional weights.
 
-    Noise and KL are computed on all weights at once, which saves many small operations.
+    `flipout="ends"` keeps flipout in the first and the last of those layers, and reparameterises
+    the others. Noise and KL are computed on all weights at once, which saves many small operations.
     """
 
     kl_weights: Tensor
 
-    def __init__(self, network: nn.Module, prior_std: float, scale: Scale) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        prior_std: float,
+        scale: Scale,
+        flipout: Literal["all", "ends"] = "all",
+    ) -> None:
         super().__init__()
         self.body, self.prior_std = _convert(network, prior_std), prior_std
-        self.layers: list[Any] = [m for m in self.body.modules() if isinstance(m, _FastFlipout)]
+        self.layers: list[Any] = [m for m in self.body.modules() if isinstance(m, _MeanField)]
         if not self.layers:
             raise InputError("VB needs a network with nn.Linear or nn.Conv2d layers.")
+        for layer in self.layers[1:-1]:
+            layer.uses_flipout = flipout == "all"
         sizes = [tensor.numel() for tensor in self.tensors("mu")]
         weights = [torch.full((size,), 1.0 if scale == "sum" else 1 / size) for size in sizes]
         self.register_buffer("kl_weights", torch.cat(weights), persistent=False)
