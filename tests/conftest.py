@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import settings
 
 import repro
 from repro.data import download
@@ -22,12 +21,27 @@ from repro.models.base import MODELS
 from repro.runs import project, rates
 from repro.training import checkpoint
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.load_profile("seeded")
 torch.set_num_threads(1)
 os.environ |= {"OMP_NUM_THREADS": "1", "REPRO_PROGRESS": "0"}
 
 GPU = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
+
+
+def pytest_configure(config):
+    if config.option.markexpr != "gpu":  # which has to run without the other tests' packages
+        from hypothesis import settings
+
+        options = {"derandomize": True, "deadline": None, "max_examples": 40, "database": None}
+        settings.register_profile("seeded", **options)
+        settings.load_profile("seeded")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """`pytest -m gpu` looks only into the files and folders that have such a test."""
+    if config.option.markexpr != "gpu":
+        return None
+    files = collection_path.rglob("test_*.py") if collection_path.is_dir() else [collection_path]
+    return not any(b"pytest.mark.gpu" in file.read_bytes() for file in files) or None
 
 
 def pytest_collection_modifyitems(items):

@@ -17,16 +17,20 @@ TWO_STEPS = {
 
 def run_every_spec(dataset, device):
     study = repro.Study("paper", [1], dataset, device, overrides=TWO_STEPS)
-    results = study.experiment()
+    # These always run on the CPU, and need a package that a machine with a GPU may lack.
+    on_the_cpu = {"la/stock", "la_star/stock"} if device != "cpu" else set()
+    requests = [request for request in study.requests() if request.run not in on_the_cpu]
+    results = study.fulfil(requests)
     experiments = study.profile.experiments(dataset).values()
-    assert set(results.runs) == {
-        run for each in experiments for run in study.profile.runs(dataset, each)
-    }
+    assert (
+        set(results.runs)
+        == {run for each in experiments for run in study.profile.runs(dataset, each)} - on_the_cpu
+    )
     assert results.table.value.notna().all()
     for record in (record for result in results for record in result.lineage.values()):
         assert record.provenance["device"] == device
         assert record.notes.get("steps", 2) == 2
-    assert study.plan(study.requests()) == []
+    assert study.plan(requests) == []
 
 
 @pytest.mark.parametrize("dataset", ["mnist", pytest.param("cifar10", marks=pytest.mark.slow)])

@@ -13,7 +13,7 @@ from repro.core.errors import ReproError
 from repro.core.lazy import np, torch
 from repro.data.load import load_split
 from repro.methods.run import Run
-from repro.runs.execute import StoredRun
+from repro.runs.stored_run import StoredRun
 from repro.runs.study import Study
 
 

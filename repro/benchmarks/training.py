@@ -16,7 +16,7 @@ from repro.benchmarks import plain
 from repro.benchmarks.timing import race, seconds, spec_of, unfitted
 from repro.methods.run import Run
 from repro.posterior.samples import load_vector, to_vector
-from repro.runs.execute import StoredRun
+from repro.runs.stored_run import StoredRun
 from repro.runs.study import Study
 from repro.training.device import has_bfloat16, tuned_for
 
@@ -49,13 +49,25 @@ def _published_lenet() -> torch.nn.Module:
     return StoredRun(study.run("map").first.spec, CPU, study.store).network(fast=True)
 
 
-def _flops(network: torch.nn.Module, image: tuple[int, ...], rows: int) -> dict[str, float]:
-    """Of training on so many rows by direct convolution; and the rate of a large matrix product."""
+def _flops(
+    network: torch.nn.Module, image: tuple[int, ...], rows: int, in_bfloat16: bool = False
+) -> dict[str, Any]:
+    """The work of training on so many rows by direct convolution, and the machine's best rate.
+
+    That is the rate of one large convolution in the precision that the network trains in.
+    """
     with FlopCounterMode(display=False) as counter:
         network(torch.zeros(2, *image)).sum().backward()
-    matrix = torch.randn(2048, 2048)
-    peak = 2 * 2048**3 / min(seconds(lambda: matrix @ matrix) for _ in range(8))
-    return {"flops": counter.get_total_flops() / 2 * rows, "peak_flops": peak}
+    precision = "bfloat16" if in_bfloat16 else "float32"
+    maps, filters = (
+        torch.randn(shape).to(getattr(torch, precision), memory_format=torch.channels_last)
+        for shape in ((BATCH, 128, 18, 18), (128, 128, 3, 3))
+    )
+    work = 2 * torch.conv2d(maps, filters).numel() * filters[0].numel()
+    with tuned_for(CPU):
+        peak = work / min(seconds(lambda: torch.conv2d(maps, filters)) for _ in range(8))
+    flops = counter.get_total_flops() / 2 * rows
+    return {"flops": flops, "convolution_flops": peak, "precision": precision}
 
 
 def _profile(work: Callable[[], object]) -> list[tuple[str, float]]:
@@ -107,7 +119,7 @@ def lenet(
     return {"work": work, "target": 5, **times, **flops}
 
 
-def wide_resnet(repeats: int, rows: int = 256, seeds: int = 2) -> dict[str, Any]:
+def wide_resnet(repeats: int, rows: int = 512, seeds: int = 2) -> dict[str, Any]:
     def plain_epoch(loader: Any) -> None:
         network = plain.plain_wide_resnet(16, 4, 0.3)
         optimiser = torch.optim.SGD(
@@ -117,7 +129,9 @@ def wide_resnet(repeats: int, rows: int = 256, seeds: int = 2) -> dict[str, Any]
 
     times = _race_training(("cifar10", "map", rows), seeds, plain_epoch, repeats)
     target = 3 if has_bfloat16(CPU) else 1.5
-    flops = _flops(plain.plain_wide_resnet(16, 4, 0.3), (3, 32, 32), rows * seeds)
+    flops = _flops(
+        plain.plain_wide_resnet(16, 4, 0.3), (3, 32, 32), rows * seeds, has_bfloat16(CPU)
+    )
     work = f"WRN-16-4, {seeds} seeds × {rows} images"
     return {"work": work, "target": target, **times, **flops}
 

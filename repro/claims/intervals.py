@@ -107,7 +107,7 @@ def bootstrap_draws(results: Sequence[Result], metric: str, sets: list[str]) -> 
 
 def _check_same_fits(results: Sequence[Result]) -> None:
     digests: dict[str, str] = {}
-    for result in results:
+    for result in (result for result in results if not result.refitted):
         for key, record in result.lineage.items():
             if digests.setdefault(key, record.digest) != record.digest:
                 raise InputError(
@@ -125,7 +125,7 @@ def paired_seeds(*sides: Sequence[Result]) -> list[int]:
     """The seeds for which all sides rest on a common network. A seed alone pairs nothing."""
     if any(is_pooled(side[0]) for side in sides):
         return []
-    networks = [{result.seed: result.spec.networks for result in side} for side in sides]
+    networks = [{result.seed: result.networks for result in side} for side in sides]
     return [
         seed
         for seed in networks[0]
@@ -160,7 +160,7 @@ def contrast(
         return Interval(estimate, basis="n = 1")
     resampled = np.asarray(formula(*draws))
     low, high = map(float, np.quantile(resampled, [1 - TAIL, TAIL]))
-    networks = [frozenset().union(*(result.spec.networks for result in side)) for side in sides]
+    networks = [frozenset().union(*(result.networks for result in side)) for side in sides]
     are_the_same = all(each <= max(networks, key=len) for each in networks)
     return Interval(
         estimate, low, high, ROWS_ONLY, lambda x: float(np.mean(resampled <= x)), are_the_same

@@ -2,12 +2,11 @@
 
 import contextlib
 import os
+import tempfile
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
-
-import platformdirs
 
 from repro.core.errors import InputError, StoreError
 
@@ -19,6 +18,8 @@ def cache_folder() -> Path:
     """The user's cache folder for this package, by the platform's convention."""
     if chosen := os.environ.get("XDG_CACHE_HOME"):  # on Windows too
         return Path(chosen) / "repro"
+    import platformdirs
+
     return platformdirs.user_cache_path("repro", appauthor=False, opinion=False)
 
 
@@ -30,6 +31,26 @@ def folder_from_environment(variable: str, default: str) -> Path:
     return folder
 
 
+@contextlib.contextmanager
+def explained_writing(path: Path) -> Iterator[None]:
+    """Turn a failure to write at or under `path` into an error that names the place and the fix."""
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write {path}: {error.strerror}. Nothing already stored was lost. Free some "
+            "space or choose a writable folder (REPRO_STORE for runs, TMPDIR for temporary "
+            "files), then run again."
+        ) from error
+
+
+@contextlib.contextmanager
+def temporary_file() -> Iterator[IO[bytes]]:
+    """A file that goes when it is closed, or when the process dies."""
+    with explained_writing(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as file:
+        yield file
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     with writing_atomically(path) as file:
         file.write(content)
@@ -38,22 +59,31 @@ def write_atomically(path: Path, content: bytes) -> None:
 @contextlib.contextmanager
 def writing_atomically(path: Path) -> Iterator[IO[bytes]]:
     """After a crash or a full disk, `path` holds the old content or the new, never a part."""
+    with replacing(path) as partial, durable_file(partial) as file:
+        yield file
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a hidden path to write to, which takes the place of `path` unless the block fails."""
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise StoreError(
-            f"Cannot write {path}: {error.strerror}. Nothing already stored was lost. "
-            "Free some space or choose a writable folder (REPRO_STORE for runs), then run again."
-        ) from error
+        with explained_writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            partial.replace(path)
     finally:
         if partial.exists():
             partial.unlink()
+
+
+@contextlib.contextmanager
+def durable_file(path: Path) -> Iterator[IO[bytes]]:
+    """A new file, whose content is on the disk when the block ends."""
+    with path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def read_text(path: Path) -> str:

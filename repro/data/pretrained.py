@@ -12,6 +12,7 @@ from repro.data.sources import Source
 
 CHECKPOINT = "distilbert/distilbert-base-uncased"
 PADDING = 0
+HUB_TIMEOUT_SECONDS = 20
 
 
 def resnet_file(name: str) -> Path:
@@ -35,8 +36,21 @@ def fetch_model() -> None:
     """Bring the files into transformers' cache, and check that they load."""
     from transformers import AutoModel, AutoTokenizer
 
-    for kind in (AutoTokenizer, AutoModel):
+    for kind in (AutoModel, AutoTokenizer):
         from_hub(kind)
+
+
+def _hub_has(location: str) -> bool:
+    """Asks once. Without a network, transformers would retry each file for 23 seconds."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    if Path(location).is_dir():
+        return False
+    try:
+        get_hf_file_metadata(hf_hub_url(location, "config.json"), timeout=HUB_TIMEOUT_SECONDS)
+    except Exception:  # the errors of its HTTP library share no class with Python's own
+        return False
+    return True
 
 
 def from_hub(kind: Any, **options: Any) -> Any:
@@ -47,7 +61,7 @@ def from_hub(kind: Any, **options: Any) -> Any:
     logging.disable_progress_bar()
     location = model_location()
     try:
-        return kind.from_pretrained(location, **options)
+        return kind.from_pretrained(location, local_files_only=not _hub_has(location), **options)
     except (OSError, ValueError) as error:
         raise DataError(
             f"Cannot load {location}: {str(error).splitlines()[0]}\nFetch config.json, "

@@ -16,6 +16,7 @@ from repro.posterior import layerwise
 from repro.posterior.links import probit
 from repro.posterior.memory import Memory
 from repro.posterior.prior import by_marginal_likelihood
+from repro.training.device import in_float64
 from repro.training.inference import apply, softmax
 from repro.training.loop import Step, steps_per_epoch, train
 from repro.training.optimisers import build_optimiser, build_schedule
@@ -100,7 +101,7 @@ class Continual(Method, name="continual", label="Online Laplace"):
             covariance = layerwise.logit_covariance(spectrum, network, inputs, state["precision"])[
                 0
             ]
-            return probit(network(inputs).to(covariance), covariance.diagonal(0, -2, -1))
+            return probit(in_float64(network(inputs)), covariance.diagonal(0, -2, -1))
 
         return apply(linearised, split, CURVATURE_BATCH)
 

@@ -11,8 +11,12 @@ from repro.core.lazy import torch
 from repro.core.settings import Between, Count, NonNegative, Positive
 from repro.methods.base import Method, Parent, Work, require_trainable
 from repro.models import model_named
-from repro.posterior.samples import parameters_and_statistics, predict_each, to_vector
-from repro.training.inference import average
+from repro.posterior.samples import (
+    mean_prediction,
+    parameters_and_statistics,
+    predict_each,
+    to_vector,
+)
 from repro.training.loop import Step, steps_per_epoch, train
 from repro.training.optimisers import Schedule
 
@@ -100,7 +104,7 @@ class CyclicalSghmc(Method, name="csghmc", label="CSGHMC"):
         return {"samples": torch.stack([kept[str(number)] for number in due])}
 
     def predict(self, run: Run, split: Split) -> torch.Tensor:
-        return average(self.predict_samples(run, split))
+        return mean_prediction(run, run.fast_network().eval(), run.state["samples"], split)
 
     def predict_samples(self, run: Run, split: Split) -> Iterator[torch.Tensor]:
         return predict_each(run.fast_network().eval(), run.state["samples"], split)

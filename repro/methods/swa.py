@@ -11,6 +11,7 @@ from repro.methods.base import Method, Work, require_trainable
 from repro.methods.run import Run, State, network_state
 from repro.posterior.batchnorm import refresh_statistics
 from repro.posterior.samples import load_vector, to_vector
+from repro.training.device import converted_like
 from repro.training.inference import softmax
 from repro.training.loop import Step, steps_per_epoch, train
 from repro.training.optimisers import build_optimiser, build_schedule
@@ -90,4 +91,6 @@ def principal_directions(snapshots: torch.Tensor, count: int) -> torch.Tensor:
     """The orthonormal directions in which the snapshots vary most, as count×P."""
     centred = snapshots - snapshots.mean(0)
     mixtures = torch.linalg.eigh((centred @ centred.T).cpu().double()).eigenvectors.flip(1)
-    return torch.nn.functional.normalize(mixtures[:, :count].T.to(centred) @ centred, dim=1)
+    return torch.nn.functional.normalize(
+        converted_like(mixtures[:, :count].T, centred) @ centred, dim=1
+    )

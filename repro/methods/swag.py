@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from repro.core.lazy import torch
-from repro.core.progress import progress
 from repro.core.settings import Between, Positive, Rows
 from repro.methods.base import Method, Parent, Work
 from repro.posterior.batchnorm import refresh_statistics, use_batch_statistics
 from repro.posterior.samples import (
     load_vector,
+    mean_prediction,
     parameters_and_statistics,
     predict_each,
     to_vector,
 )
-from repro.training.inference import average
+from repro.training.resuming import turns_left
 
 if TYPE_CHECKING:
     from repro.data.catalog import DataSpec
@@ -50,37 +50,46 @@ class Swag(Method, name="swag", label="SWAG"):
         return [Parent("swa")]
 
     def work(self, data: DataSpec) -> Work:
-        refreshes = self.samples if self.batchnorm == "per_sample" else 0
+        refreshes = {"per_sample": self.samples, "last_sample": 1}.get(self.batchnorm, 0)
         return Work(0, refreshes * (self.refresh_rows or data.train_rows), self.samples)
 
     def fit(self, run: Run) -> State:
         network, rows = run.parent.network(fast=True), run.train.first(self.refresh_rows)
         generator = torch.Generator().manual_seed(run.spec.seed)  # the same for every strategy
         draws = draw_weights(run.parent.state["snapshots"], self.covariance, self.scale, generator)
-        samples = []
-        for index in progress(range(self.samples), "weight samples"):
-            weights = next(draws)
-            load_vector(weights, network.parameters())
-            is_last = index == self.samples - 1
-            if self.batchnorm == "per_sample" or (self.batchnorm == "last_sample" and is_last):
-                run.reseed("refresh", index)
-                refresh_statistics(network, rows, REFRESH_BATCH)
-            samples.append(to_vector(parameters_and_statistics(network)))
-        stacked = torch.stack(samples)
-        if self.batchnorm == "last_sample":
-            stacked[:, len(weights) :] = samples[-1][len(weights) :]
+        size, last = run.parent.state["snapshots"].shape[1], self.samples - 1
+        samples = to_vector(parameters_and_statistics(network)).repeat(self.samples, 1)
+        for sample in samples:
+            sample[:size] = next(draws)
+        refreshed = {"per_sample": range(self.samples), "last_sample": [last]}.get(
+            self.batchnorm, []
+        )
+        statistics: State = {}
+        for turn in turns_left(run, "statistics", len(refreshed), statistics):
+            load_vector(samples[index := refreshed[turn], :size], network.parameters())
+            run.reseed("refresh", index)
+            refresh_statistics(network, rows, REFRESH_BATCH)
+            statistics[str(index)] = to_vector(parameters_and_statistics(network))[size:].clone()
+        for index, sample in enumerate(samples if refreshed else []):
+            sample[size:] = statistics[str(index if index in refreshed else last)]
         run.notes["leaks"] = self.batchnorm == "leaky"
-        return {"samples": stacked}
+        return {"samples": samples}
 
     def predict(self, run: Run, split: Split) -> torch.Tensor:
-        return average(self.predict_samples(run, split))
+        network, batch_size = self._network(run)
+        return mean_prediction(run, network, run.state["samples"], split, batch_size)
 
     def predict_samples(self, run: Run, split: Split) -> Iterator[torch.Tensor]:
+        network, batch_size = self._network(run)
+        return predict_each(network, run.state["samples"], split, batch_size)
+
+    def _network(self, run: Run) -> tuple[torch.nn.Module, int | None]:
+        """A network to load the samples into, and the batch size if that affects predictions."""
         network = run.fast_network().eval()
         if self.batchnorm != "leaky":
-            return predict_each(network, run.state["samples"], split)
+            return network, None
         use_batch_statistics(network)
-        return predict_each(network, run.state["samples"], split, LEAKY_BATCH)
+        return network, LEAKY_BATCH
 
 
 def draw_weights(

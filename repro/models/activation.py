@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from repro.models.noise import dropout_draws
-from repro.models.winograd import MIN_CHANNELS, is_float32_on_a_cpu, kernels
+from repro.models.winograd import MIN_CHANNELS, is_float32_on_a_cpu, is_for_curvature, kernels
 
 
 def _by_pixel(maps: Tensor) -> Tensor:
@@ -81,7 +81,7 @@ class _InTraining(torch.autograd.Function):
 def activate(maps: Tensor, norm: nn.BatchNorm2d, dropout: nn.Dropout | None = None) -> Tensor:
     """`dropout(relu(norm(maps)))`, in one step where that is the faster way."""
     is_wide = is_float32_on_a_cpu(maps) and maps.shape[1] >= MIN_CHANNELS and maps[:, 0].numel() > 1
-    if not is_wide or (torch.is_grad_enabled() and not norm.training):
+    if not is_wide or is_for_curvature(norm):
         rectified: Tensor = norm(maps).relu_()
         return dropout(rectified) if dropout else rectified
     rate = dropout.p if dropout and dropout.training else 0.0

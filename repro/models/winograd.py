@@ -30,6 +30,12 @@ def is_float32_on_a_cpu(maps: Tensor) -> bool:
     return is_batch and maps.is_cpu and is_float32
 
 
+def is_for_curvature(layer: nn.Module) -> bool:
+    """Curvature needs forward-mode and second derivatives, which only torch's own layers have."""
+    is_functional = not isinstance(layer.weight, nn.Parameter)
+    return is_functional or (torch.is_grad_enabled() and not layer.training)
+
+
 def _by_tile(maps: Tensor) -> Tensor:
     """Room for the transform of N×H×W×C maps, as N×down×across×6×6×C."""
     images, height, width, channels = maps.shape
@@ -114,11 +120,7 @@ class WinogradConv2d(nn.Conv2d):
     """`nn.Conv2d`, computed by `conv2d` above while it trains or predicts."""
 
     def forward(self, input: Tensor) -> Tensor:
-        # Curvature needs forward-mode and second derivatives, which only torch's own has.
-        is_for_curvature = not isinstance(self.weight, nn.Parameter) or (
-            torch.is_grad_enabled() and not self.training
-        )
-        if is_for_curvature:
+        if is_for_curvature(self):
             return super().forward(input)
         geometry = self.stride, self.padding, self.dilation, self.groups
         return conv2d(input, self.weight, self.bias, *geometry)

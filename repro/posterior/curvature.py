@@ -73,7 +73,7 @@ def _gram(rows: torch.Tensor, panels: int = 4) -> torch.Tensor:
 
 def decompose(matrix: torch.Tensor) -> Spectrum:
     """The spectrum of a dense curvature matrix. `smallest` is its least eigenvalue, unclipped."""
-    values, vectors = (part.to(matrix.device) for part in torch.linalg.eigh(matrix.cpu()))
+    values, vectors = torch.linalg.eigh(matrix)
     return {"values": values.clamp(min=0), "vectors": vectors.contiguous(), "smallest": values[0]}
 
 

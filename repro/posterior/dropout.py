@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 from repro.core.errors import InputError
 from repro.core.settings import Between, coerce
-from repro.training.device import in_float64
+from repro.training.device import converted_like, in_float64
 
 _DROPOUT_FUNCTIONS = {
     functional.dropout,
@@ -127,7 +127,7 @@ class MCDropoutWrapper(nn.Module):
 
     def predict_uq(self, x: Any) -> UQResult:
         mean, variance, rates, output = self.moments(x)
-        mean, variance = mean.to(output), variance.to(output)
+        mean, variance = converted_like(mean, output), converted_like(variance, output)
         return UQResult(
             mean=mean,
             epistemic_var=variance,

@@ -15,7 +15,7 @@ from repro.core.lazy import torch
 from repro.core.tensors import under_prefix, with_prefix
 from repro.posterior.curvature import Curvature, Spectrum, decompose, dense_logit_covariance
 from repro.training.deadline import stop_if_late
-from repro.training.device import in_float64
+from repro.training.device import converted_like, in_float64
 
 BlockStructure = Literal["diag", "kron"]
 Sums = dict[str, "torch.Tensor"]  # `rows`, and each layer's terms under its number
@@ -80,7 +80,7 @@ def _traces(
             "subset_of_weights=last_layer."
         )
     outputs = [call[2] for call in calls]
-    vectors = directions(in_float64(logits.detach()).softmax(1)).to(logits)
+    vectors = converted_like(directions(in_float64(logits.detach()).softmax(1)), logits)
     gradients = [torch.autograd.grad(logits, outputs, each, retain_graph=True) for each in vectors]
     return [
         _by_place(layer, given, torch.stack(each, 1))
@@ -89,7 +89,8 @@ def _traces(
 
 
 def _unit_vectors(probs: torch.Tensor) -> torch.Tensor:
-    return torch.eye(probs.shape[1]).to(probs)[:, None].expand(-1, *probs.shape)
+    identity = torch.eye(probs.shape[1], dtype=probs.dtype, device=probs.device)
+    return identity[:, None].expand(-1, *probs.shape)
 
 
 def _padded(inputs: torch.Tensor, has_bias: bool) -> torch.Tensor:
@@ -135,7 +136,7 @@ def summed_curvature(
 
         def directions(probs: torch.Tensor, labels: torch.Tensor = labels) -> torch.Tensor:
             if curvature == "ef":
-                return probs[None] - torch.nn.functional.one_hot(labels, probs.shape[1]).to(probs)
+                return probs[None] - in_float64(torch.nn.functional.one_hot(labels, probs.shape[1]))
             return probs.T.sqrt()[:, :, None] * (_unit_vectors(probs) - probs)
 
         terms = _terms(structure, _traces(network, inputs, directions), but)
@@ -173,10 +174,12 @@ def logit_covariance(
     """Of the linearised network, under each prior precision, as G×N×C×C in float64."""
     blocks = []
     for number, (given, gradients, has_bias) in enumerate(_traces(network, inputs, _unit_vectors)):
-        block = {name: t.to(given) for name, t in under_prefix(str(number), spectrum).items()}
+        block = under_prefix(str(number), spectrum)
+        block = {name: converted_like(tensor, given) for name, tensor in block.items()}
         if "inputs" in block:
             given, gradients = given @ block["inputs"], gradients @ block["outputs"]
-        given, values, priors = _padded(given, has_bias), block["values"], precisions.to(given)
+        given, values = _padded(given, has_bias), block["values"]
+        priors = converted_like(precisions, given)
         if given.shape[1] > 1:
             blocks.append(
                 dense_logit_covariance(_jacobians(given, gradients), values.flatten(), priors)

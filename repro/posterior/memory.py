@@ -5,6 +5,7 @@ from __future__ import annotations
 from repro.core.lazy import torch
 from repro.core.tensors import under_prefix
 from repro.posterior.layerwise import Sums, layers_of
+from repro.training.device import converted_like, in_float64
 
 
 class Memory:
@@ -18,7 +19,8 @@ class Memory:
         self._blocks: dict[torch.Tensor, tuple[torch.Tensor, ...]] = {}
         for number, layer in enumerate(layers_of(network) if sums else []):
             block = {
-                k: (t / rows).to(layer.weight) for k, t in under_prefix(str(number), sums).items()
+                k: converted_like(t / rows, layer.weight)
+                for k, t in under_prefix(str(number), sums).items()
             }
             if "values" in block:
                 weight, bias = block["values"][:, :-1].contiguous(), block["values"][:, -1].clone()
@@ -31,7 +33,7 @@ class Memory:
                 }
 
     def squared_distance(self) -> float:
-        return sum(float((p.detach() - m).double().square().sum()) for p, m in self._means)
+        return sum(float(in_float64(p.detach() - m).square().sum()) for p, m in self._means)
 
     def add_gradient(self, precision: float) -> None:
         """By hand, since autograd would take each product twice."""

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from repro.core.lazy import torch
 from repro.posterior.batchnorm import batchnorm_layers
+from repro.training.device import algebra_device
 from repro.training.inference import apply, softmax
+from repro.training.resuming import Resumable, turns_left
 
 if TYPE_CHECKING:
     from repro.data.splits import Split
@@ -49,3 +51,18 @@ def predict_each(
     for sample in samples:
         load_vector(sample, parameters_and_statistics(network))
         yield softmax(apply(network, split, batch_size))
+
+
+def mean_prediction(
+    run: Resumable,
+    network: torch.nn.Module,
+    samples: torch.Tensor,
+    split: Split,
+    batch_size: int | None = None,
+) -> torch.Tensor:
+    """The mean of `predict_each`. After a kill, it goes on from the samples that were saved."""
+    kept: dict[str, torch.Tensor] = {}
+    for index in turns_left(run, split.description.identity, len(samples), kept):
+        (probs,) = predict_each(network, samples[index : index + 1], split, batch_size)
+        kept["sum"] = probs + kept["sum"].to(probs.device) if kept else probs
+    return kept["sum"].to(algebra_device(split.device)) / len(samples)

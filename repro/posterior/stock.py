@@ -35,7 +35,9 @@ def fit_with_library(
 
 def head_alone(head: torch.nn.Linear, like: torch.Tensor) -> torch.nn.Module:
     """A network that takes features, so that the library need not compute them again."""
-    return torch.nn.Sequential(torch.nn.Identity(), copy.deepcopy(head)).to(like.device, like.dtype)
+    return (
+        torch.nn.Sequential(torch.nn.Identity(), copy.deepcopy(head)).to(like.device).to(like.dtype)
+    )
 
 
 def tune_with_library(posterior: Any, tuning: str, link: str, validation: Any, size: int) -> float:

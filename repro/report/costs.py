@@ -63,12 +63,12 @@ def blog_cost_table(*runs: str) -> Table:
 def flops_reading() -> Text:
     rows, sentences = published_benchmark("speed").get("rows", {}), []
     for name, network in (("lenet", "LeNet"), ("wide_resnet", "WRN-16-4")):
-        if "flops" in (row := rows.get(name, {})):
-            achieved, peak = row["flops"] / statistics.median(row["ours"]), row["peak_flops"]
+        if "convolution_flops" in (row := rows.get(name, {})):
+            achieved, peak = row["flops"] / statistics.median(row["ours"]), row["convolution_flops"]
             sentences.append(
                 f"{network} trains at {achieved / 1e9:.0f} GFLOP/s, which is {achieved / peak:.0%} "
-                f"of the {peak / 1e9:.0f} GFLOP/s of a large float32 matrix product on the same "
-                "cores."
+                f"of the {peak / 1e9:.0f} GFLOP/s of one large {row['precision']} convolution "
+                "on the same cores."
             )
     return Text(sentences)
 

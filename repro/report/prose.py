@@ -94,6 +94,17 @@ def describe_runs(results: Results) -> str:
         f"Seed{'s' * (len(seeds) > 1)} {listed(seeds)}. "
         f"Runs: {listed(origins)}, on {listed(hardware)}."
         + (f" Not available: {listed(missing)}." if missing else "")
+        + "".join(map(_refit_remark, results))
+    )
+
+
+def _refit_remark(result: Result) -> str:
+    if not result.refitted:
+        return ""
+    sets = listed(sorted({set_name(name) for name, _ in result.refitted}))
+    return (
+        f" {label_of(result)}, seed {result.seed}, has numbers on {sets} from a refit, because the "
+        "recorded weights are not on this machine."
     )
 
 

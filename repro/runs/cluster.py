@@ -99,7 +99,7 @@ def _work(
 def run_on_dask(
     tasks: list[Task], store: Store, resources: Resources, deadline: float
 ) -> dict[str, Exception]:
-    """Returns why tasks are undone, by key. A task whose worker dies resumes on another."""
+    """Returns why tasks are undone, by name. A task whose worker dies resumes on another."""
     from distributed import KilledWorker, as_completed
 
     undone: dict[str, Exception] = {}
@@ -110,18 +110,18 @@ def run_on_dask(
             warn("The scheduler has no workers yet. Waiting for one to join.")
         futures: dict[str, Any] = {}
         for order, task in enumerate(tasks):
-            parents = [futures[parent.key] for parent in task.spec.parents if parent.key in futures]
-            futures[task.spec.key] = client.submit(
+            parents = [futures[name] for name in task.parent_names if name in futures]
+            futures[task.name] = client.submit(
                 _work,
                 *(task, store, resources, Path(marker), deadline, *parents),
-                key=f"{task.spec.key}-{os.urandom(4).hex()}",
+                key=f"{task.name}-{os.urandom(4).hex()}",
                 priority=-order,
             )
-        specs = {futures[task.spec.key]: task.spec for task in tasks}
-        for number, future in enumerate(as_completed(list(specs)), 1):
+        task_of = {futures[task.name]: task for task in tasks}
+        for number, future in enumerate(as_completed(list(task_of)), 1):
             try:
                 future.result()
-                warn(f"[{number}/{len(tasks)}] {specs[future]}")
+                warn(f"[{number}/{len(tasks)}] {task_of[future].spec}")
             except (ReproError, KilledWorker, OutOfTime) as error:
-                undone[specs[future].key] = error
+                undone[task_of[future].name] = error
     return undone

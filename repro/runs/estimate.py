@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 
 from repro.data.catalog import EvalSet
@@ -23,8 +24,11 @@ class Estimator:
         self._outputs: set[tuple[str, str]] = set()
 
     def seconds(self, task: Task) -> float:
-        """For one worker, usually right to a factor of two."""
-        spec, data = task.spec, task.spec.data
+        """For one worker, usually right to a factor of 1.5."""
+        spec, data, store = task.spec, task.spec.data, task.place_in(self.store)
+        if task.fits and (stopped := store.unscored(spec)):
+            left = (p for p in task.eval_sets if data.evaluation_id(p) not in stopped.evaluations)
+            task = dataclasses.replace(task, fits=False, eval_sets=tuple(left))
         work, (inference, width) = spec.method.work(data), self.rates.inference(spec)
         parts = [*task.eval_sets, *[data.validation] * task.fits]
         rows = sum(part.rows for part in parts)
@@ -36,13 +40,8 @@ class Estimator:
             seconds += flops * self.rates.flop()
         if task.fits and work.trained_rows:
             per_row = self.rates.training(spec) or 3 * inference
-            seconds += work.trained_rows * self._share_left(spec) * per_row
+            seconds += work.trained_rows * _share_left(spec, store) * per_row
         return seconds
-
-    def _share_left(self, spec: Spec) -> float:
-        paths = self.store.folder(spec).glob("checkpoint*") if spec.is_stored else []
-        epochs: float = spec.settings.get("epochs", math.inf)
-        return 1 - max(map(epochs_done, paths), default=0) / epochs
 
     def _new_rows(self, task: Task, parts: list[EvalSet]) -> int:
         """Rows whose features or logits it reads, and that are neither stored nor yet paid for."""
@@ -53,13 +52,20 @@ class Estimator:
             parts = [*parts, spec.data.train]
         links = zip(spec.parents, spec.method.parents(spec.seed), strict=True)
         owners = [parent for parent, link in links if link.reads != "record"]
+        store = task.place_in(self.store)
         rows, gives_both = 0, spec.model.takes_logits_from_features(spec.data)
         for owner in [spec] if kind == "own logits" else owners:
-            record = None if owner is spec and task.fits else self.store.find(owner)
+            record = None if owner is spec and task.fits else store.find(owner)
             for part in parts:
                 name = f"{'features' if gives_both else kind.split()[-1]}-{part.identity}"
-                stored = record and any(p.exists() for p in self.store.files(owner, record, name))
+                stored = record and any(p.exists() for p in store.files(owner, record, name))
                 if not stored and (owner.key, name) not in self._outputs:
                     self._outputs.add((owner.key, name))
                     rows += part.rows
         return rows
+
+
+def _share_left(spec: Spec, store: Store) -> float:
+    paths = store.folder(spec).glob("checkpoint*") if spec.is_stored else []
+    epochs: float = spec.settings.get("epochs", math.inf)
+    return 1 - max(map(epochs_done, paths), default=0) / epochs

@@ -8,7 +8,7 @@ from pathlib import Path
 from repro.core.lazy import pd
 from repro.methods import REGISTRY
 from repro.runs.record import Record
-from repro.runs.store import RECORD, Store
+from repro.runs.store import RECORD, UNSCORED, Store
 from repro.training.checkpoint import epochs_done
 
 COLUMNS = ["key", "status", "dataset", "seed", "settings", "sets", "weights", "hardware", "date"]
@@ -22,6 +22,8 @@ def list_runs(store: Store) -> pd.DataFrame:
 def _row(store: Store, folder: Path) -> dict[str, object] | None:
     key, record = folder.name, store.own_record(folder.name)
     if record is None:
+        if (folder / UNSCORED).exists():
+            return {"key": key, "status": "being scored"}
         if epochs := list(map(epochs_done, folder.glob("checkpoint*"))):
             return {"key": key, "status": f"in epoch {max(epochs) + 1}"}
         return {"key": key, "status": "damaged"} if (folder / RECORD).exists() else None

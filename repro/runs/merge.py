@@ -8,7 +8,6 @@ import graphlib
 import hashlib
 import re
 import shutil
-import tempfile
 import zipfile
 import zlib
 from collections import defaultdict
@@ -16,7 +15,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from repro.core.errors import InputError
-from repro.core.files import writing_atomically
+from repro.core.files import temporary_file, writing_atomically
 from repro.runs.parts import damaged, group_parts, join_parts
 from repro.runs.record import Record
 from repro.runs.store import RECORD, Store
@@ -31,7 +30,7 @@ _ENTRY = re.compile(
 
 class Outcome(StrEnum):
     NEW = "new"
-    EXTENDED = "already here, and given further sets or files"
+    EXTENDED = "already here, and given further sets, measures or files"
     KNOWN = "already here"
     REPLACED = "put in place of another fit"
     CONFLICTING = "left out, because another fit is here"
@@ -51,7 +50,7 @@ def merge(paths: list[Path], store: Store, replace: bool = False) -> dict[Outcom
     with contextlib.ExitStack() as stack:
         runs: dict[str, list[_Packed]] = defaultdict(list)
         for parts in group_parts(paths):
-            archive = stack.enter_context(tempfile.TemporaryFile())
+            archive = stack.enter_context(temporary_file())
             join_parts(parts, archive)
             name = next(iter(parts.values()))
             try:
@@ -110,9 +109,9 @@ def _add(run: _Packed, store: Store, replace: bool) -> Outcome:
 
     names = [name for name in run.files if is_other_fit or not store.has_file(name)]
     if here and not is_other_fit:
-        if not names and record.evaluations.keys() <= here.evaluations.keys():
+        record = here.with_scores_of(record)
+        if not names and record.evaluations == here.evaluations:
             return Outcome.KNOWN
-        record = dataclasses.replace(here, evaluations=record.evaluations | here.evaluations)
     for name in names:
         with run.archive.open(name) as source, writing_atomically(store.root / name) as target:
             shutil.copyfileobj(source, target)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from repro.core.errors import InputError
+from repro.core.files import temporary_file
 from repro.core.hashing import file_digest
-from repro.core.progress import warn
+from repro.core.progress import counted, warn
 from repro.runs.parts import write_parts
 from repro.runs.record import Record
 from repro.runs.store import RECORD, Store
@@ -25,20 +25,37 @@ def pack(
 ) -> tuple[int, list[Path]]:
     """Returns the number of records, and the files written. Published runs need not travel."""
     records = _chosen(store, only)
-    with tempfile.TemporaryFile() as archive:
-        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as files:
+    with temporary_file() as archive:
+        # Entries have no dates, so the same runs give the same bytes, and a stopped pack can go on.
+        with zipfile.ZipFile(archive, "w") as files:
             for key, record in records.items():
-                files.writestr(f"runs/{key}/{RECORD}", record.to_bytes())
-                for file in _tensor_files(store.root / "runs" / key, record, weights):
-                    # Floats hardly shrink.
-                    files.write(file, f"runs/{key}/{file.name}", zipfile.ZIP_STORED)
+                entry = zipfile.ZipInfo(f"runs/{key}/{RECORD}")
+                files.writestr(entry, record.to_bytes(), zipfile.ZIP_DEFLATED)
+                for file in _tensor_files(store, record, weights):  # floats hardly shrink
+                    files.writestr(zipfile.ZipInfo(f"runs/{key}/{file.name}"), file.read_bytes())
         return len(records), write_parts(archive, path, part_bytes)
+
+
+def _finished(store: Store) -> list[Record]:
+    """The user's records. A refit is among them only if it came out as the very same fit."""
+    records, others = {record.key: record for record in store.own_records()}, 0
+    for refit in store.refits.own_records():
+        if (in_use := store.find_key(refit.key)) and in_use.digest == refit.digest:
+            records[refit.key] = in_use
+        else:
+            others += 1
+    if others:
+        warn(
+            f"Left out: {counted(others, 'run')} in {store.refits.root}, which are refits of "
+            "recorded runs or build on one. To pack those, point REPRO_STORE at that folder."
+        )
+    return list(records.values())
 
 
 def _chosen(store: Store, patterns: Sequence[str]) -> dict[str, Record]:
     """The runs whose keys match, and all that they build on."""
     records = {}
-    for record in store.own_records():
+    for record in _finished(store):
         if not (fault := record.key_fault()):
             records[record.key] = record
         elif not patterns or any(fnmatchcase(record.key, pattern) for pattern in patterns):
@@ -57,12 +74,17 @@ def _chosen(store: Store, patterns: Sequence[str]) -> dict[str, Record]:
     return {key: record for key, record in records.items() if key in chosen}
 
 
-def _tensor_files(folder: Path, record: Record, weights: bool) -> Iterator[Path]:
+def _tensor_files(store: Store, record: Record, weights: bool) -> Iterator[Path]:
     """With MAP's logits, a temperature or an ensemble needs no weights."""
+
+    def named(pattern: str) -> list[Path]:
+        folders = (root / "runs" / record.key for root in (store.refits.root, store.root))
+        paths = (path for each in folders for path in each.glob(f"{record.digest}-{pattern}"))
+        return sorted({path.name: path for path in paths}.values())
+
     if not record.parents:
-        yield from sorted(folder.glob(f"{record.digest}-logits-*.safetensors"))
-    state = folder / f"{record.digest}-state.safetensors"
-    if weights and state.exists():
+        yield from named("logits-*.safetensors")
+    for state in named("state.safetensors") if weights else []:
         if file_digest(state) == record.weights_sha256:
             yield state
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import re
@@ -9,8 +10,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from repro.core.errors import InputError, StoreError
-from repro.core.files import writing_atomically
+from repro.core.errors import InputError, ReproError, StoreError
+from repro.core.files import durable_file, replacing
 
 MAGIC = b"repro pack\n"
 FORMAT = 1
@@ -45,25 +46,41 @@ def _copy(source: IO[bytes], target: IO[bytes], count: float = float("inf")) -> 
 
 
 def write_parts(archive: IO[bytes], path: Path, part_bytes: int | None) -> list[Path]:
-    """One file `path`, or `path.001`, `path.002` and so on, each of `part_bytes` at most."""
+    """One file `path`, or `path.001`, `path.002` and so on, each of `part_bytes` at most.
+
+    The only files that it writes over are parts of the very same archive.
+    """
     size = archive.seek(0, 2)
     room = part_bytes - HEADER_BYTES if part_bytes else size
     count = -(-size // room)
     paths = [path.with_name(f"{path.name}.{number:03}") for number in range(1, count + 1)]
     paths = [path] if count == 1 else paths
-    for existing in filter(Path.exists, paths):
-        raise InputError(f"{existing} exists, and nothing was written. Name a new file.")
     archive.seek(0)
     pack = hashlib.file_digest(archive, "sha256").hexdigest()  # type: ignore[call-overload]
+    for existing in filter(Path.exists, paths):
+        if not _is_part_of(existing, pack):
+            raise InputError(f"{existing} exists, and nothing was written. Name a new file.")
+    left_by_a_kill = re.compile(rf"\.{re.escape(path.name)}(\.\d{{3,}})?\.[0-9a-f]{{8}}\.partial")
+    for partial in path.parent.glob(".*.partial"):
+        if left_by_a_kill.fullmatch(partial.name):
+            partial.unlink()
     archive.seek(0)
-    for number, each in enumerate(paths, 1):
-        with writing_atomically(each) as file:
-            file.seek(HEADER_BYTES)
-            part = Part(pack, number, count, _copy(archive, file, room))
-            header = MAGIC + json.dumps({"format": FORMAT, **part._asdict()}).encode()
-            file.seek(0)
-            file.write(header.ljust(HEADER_BYTES - 1) + b"\n")
+    with contextlib.ExitStack() as stack:  # no part gets its name until all are written
+        for number, each in enumerate(paths, 1):
+            with durable_file(stack.enter_context(replacing(each))) as file:
+                file.seek(HEADER_BYTES)
+                part = Part(pack, number, count, _copy(archive, file, room))
+                header = MAGIC + json.dumps({"format": FORMAT, **part._asdict()}).encode()
+                file.seek(0)
+                file.write(header.ljust(HEADER_BYTES - 1) + b"\n")
     return paths
+
+
+def _is_part_of(path: Path, pack: str) -> bool:
+    try:
+        return _read_header(path).pack == pack
+    except ReproError:
+        return False
 
 
 def _read_header(path: Path) -> Part:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -15,9 +14,11 @@ from repro.data.load import whereabouts
 from repro.evaluation.measures import Measure
 from repro.methods.spec import Spec
 from repro.runs.measuring import lack, lacking, offered, parse_metrics, try_out
-from repro.runs.profiles import run_name
+from repro.runs.profiles import DEFAULT_VARIANT, run_name
 from repro.runs.record import Record
-from repro.runs.store import Store
+from repro.runs.store import REFITS, Store
+
+LACKS_WEIGHTS = "its weights are not on this machine"
 
 
 class Request(NamedTuple):
@@ -44,6 +45,22 @@ class Task:
     forced: bool
     reason: str
     measures: tuple[Measure, ...] = ()
+    is_for_refit: bool = False  # it is a refit, or builds on one; see `Store.refits`
+
+    @property
+    def name(self) -> str:
+        """Unique in a plan, which may hold a run both for the store and for its refits."""
+        return f"{REFITS}-{self.spec.key}" if self.is_for_refit else self.spec.key
+
+    @property
+    def parent_names(self) -> list[str]:
+        """The names of the tasks that it has to wait for, if the plan has them."""
+        keys = [parent.key for parent in self.spec.parents]
+        return keys + [f"{REFITS}-{key}" for key in keys if self.is_for_refit]
+
+    def place_in(self, store: Store) -> Store:
+        """The store in which the task is carried out."""
+        return store.refits if self.is_for_refit else store
 
 
 def with_measures(
@@ -71,7 +88,50 @@ def is_available(spec: Spec, part: EvalSet) -> bool:
 
 
 def plan(requests: Iterable[Request], store: Store, recompute: Collection[str] = ()) -> list[Task]:
-    """Tasks with parents before children. `recompute` holds keys to fit even if on record."""
+    """Tasks with parents before children. `recompute` holds keys to fit even if on record.
+
+    Nothing else replaces a record. Requests that need a refit are met last, in `store.refits`.
+    """
+    requests = list(requests)
+    tasks = _tasks(requests, store, recompute)
+    if not any(_is_refit(task, store) for task in tasks):
+        return tasks
+    direct: list[Request] = []
+    through_refits: list[Request] = []
+    for request in requests:
+        (through_refits if needs_refit(request, store, recompute) else direct).append(request)
+    # A new network, such as an ensemble's member beside a refitted one, is no refit.
+    roots = (s for request in through_refits for s in request.spec.lineage() if not s.parents)
+    new = {spec.key: spec for spec in roots if not store.find(spec)}
+    direct += [Request(spec, DEFAULT_VARIANT, ()) for spec in new.values()]
+    return _tasks(direct, store, recompute) + [
+        dataclasses.replace(task, is_for_refit=True)
+        for task in _tasks(through_refits, store.refits, ())
+        if task.spec.key not in new
+    ]
+
+
+def needs_refit(request: Request, store: Store, recompute: Collection[str] = ()) -> bool:
+    """Whether it needs the weights of a recorded run, which a new fit would not give back."""
+    return any(_is_refit(task, store) for task in _tasks([request], store, recompute))
+
+
+def _is_refit(task: Task, store: Store) -> bool:
+    """A fit without training is expected to equal its record, unless one was seen to differ."""
+    spec = task.spec
+    if task.reason != LACKS_WEIGHTS:
+        return False
+    if spec.method.work(spec.data).trained_rows:
+        return True
+    recorded, refitted = store.find(spec), store.refits.own_record(spec.key)
+    assert recorded is not None
+    if refitted is None or refitted.parents != recorded.parents:
+        return False
+    return refitted.digest != recorded.digest
+
+
+def _tasks(requests: list[Request], store: Store, recompute: Collection[str]) -> list[Task]:
+    """The tasks that meet the requests if every fit may take the place of its record."""
     specs: dict[str, Spec] = {}
     wanted: dict[str, dict[str, EvalSet]] = {}
     measures: dict[str, dict[str, Measure]] = defaultdict(dict)
@@ -111,16 +171,13 @@ def plan(requests: Iterable[Request], store: Store, recompute: Collection[str] =
             elif any(parent.key in tasks and tasks[parent.key].fits for parent in spec.parents):
                 reason = "its parent is retrained"
             elif key in lacking_weights or (unscored and not store.weights(spec, record)):
-                reason = "its weights are not on this machine"
+                reason = LACKS_WEIGHTS
             else:
                 if unscored:
                     reason = "new evaluation sets" if is_new else "new measures"
                     tasks[key] = Task(spec, tuple(unscored), False, False, reason, asked)
                 continue
-            # A network that is trained again takes the record's place, so it needs all its sets.
-            trains = spec.method.work(spec.data).trained_rows and key not in recompute
-            further = _scored_sets(spec, record) if record and trains else []
-            available = tuple(p for p in dict.fromkeys([*parts, *further]) if is_available(spec, p))
+            available = tuple(part for part in parts if is_available(spec, part))
             tasks[key] = Task(spec, available, True, key in recompute, reason, asked)
 
         found = {
@@ -135,17 +192,6 @@ def plan(requests: Iterable[Request], store: Store, recompute: Collection[str] =
         if not found:
             return list(tasks.values())
         lacking_weights |= found
-
-
-def _scored_sets(spec: Spec, record: Record) -> list[EvalSet]:
-    """The built-in sets that a record has, as far as they are on this machine."""
-    parts = []
-    for name in record.evaluations:
-        with contextlib.suppress(InputError):
-            part = spec.data.eval_set(name.rpartition("@")[0])
-            if spec.data.evaluation_id(part) == name and whereabouts(part.source):
-                parts.append(part)
-    return parts
 
 
 def _can_serve(parent: Spec, record: Record | None, reads: str, child: Task, store: Store) -> bool:

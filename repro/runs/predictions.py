@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING
 
 from repro.core.errors import InputError
 from repro.core.lazy import np, torch
+from repro.core.progress import warn
 from repro.data.load import load_split
 from repro.data.parts import EvalSet
 from repro.data.splits import Split
-from repro.runs.execute import StoredRun, predict
-from repro.runs.plan import Request, plan
+from repro.runs.plan import Request, needs_refit, plan
 from repro.runs.runner import carry_out
 from repro.runs.store import Store
+from repro.runs.stored_run import StoredRun, predict
 from repro.training.device import resolve_device, tuned_for
 
 if TYPE_CHECKING:
@@ -62,16 +63,23 @@ class Predictions:
 
 @contextlib.contextmanager
 def _opened(result: Result, part: EvalSet) -> Iterator[StoredRun]:
+    """The result's own fit; or a refit, where its weights are not on this machine."""
     assert result.study is not None
     resources, kept = result.study.resources, result.study.store
     kept = Store() if kept.root == Store().published else kept  # never write into the package
+    request = Request(result.spec, result.variant, (part,), is_opened=True)
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(kept.root, kept.published, Path(scratch))
-        tasks = plan([Request(result.spec, result.variant, (part,), is_opened=True)], store)
-        carry_out([task for task in tasks if task.fits], store, resources)
+        carry_out([task for task in plan([request], store) if task.fits], store, resources)
+        store = store.refits if needs_refit(request, store) else store
         device = resolve_device(resources.device)
         with tuned_for(device, resources.threads):
             yield StoredRun(result.spec, device, store)
+
+
+def _is_another_fit(run: StoredRun, result: Result) -> bool:
+    assert run.record is not None
+    return run.record.digest != result.record.digest and result.spec.lifetime != "call"
 
 
 def predictions_of(result: Result, name: str) -> Predictions:
@@ -84,6 +92,8 @@ def predictions_of(result: Result, name: str) -> Predictions:
     indices = data.form.indices(part, len(split))
     labels = None if part.role == "ood" else split.labels.numpy()
     origin = f"{result.label} on {data.title} ({name}), seed {result.seed}"
+    if _is_another_fit(run, result):
+        origin += ", from a refit whose numbers differ from the record's"
     return Predictions(probs, labels, indices, origin, split, np.arange(len(split)))[
         indices.argsort()
     ]
@@ -93,4 +103,6 @@ def network_of(result: Result) -> torch.nn.Module:
     if result.spec.parents and not result.spec.method.work(result.spec.data).trained_rows:
         raise InputError(f"{result.run} trains no network of its own. Ask for map.")
     with _opened(result, result.spec.data.test) as run:
+        if _is_another_fit(run, result):
+            warn(f"The weights of {result.spec} are not on this machine. This network is a refit.")
         return run.network().cpu()

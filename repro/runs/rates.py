@@ -17,7 +17,8 @@ from repro.training.device import algebra_device, resolve_device, synchronise, t
 from repro.training.graphs import WARM_UP_STEPS
 from repro.training.inference import apply, place
 
-PROBE_ROWS, PROBE_SECONDS = 8, 1.5
+PROBE_ROWS, PROBE_SECONDS = 32, 1.5
+SETTLED_WITHIN, MOST_CALLS = 1.15, 10
 _UNTIMED = ("epochs", "lr", "tau", "weight_decay", "prior_std", "samples", "snapshots")
 
 
@@ -33,10 +34,13 @@ class _BlankRun(Run):
 
 
 def _fastest(work: Callable[[], object], device: torch.device) -> float:
-    """Seconds for one call, once warm: on a GPU, after its graph has been recorded."""
+    """Seconds for one call, once the times have settled.
+
+    The first calls pay for compiling, for fresh memory and, on a GPU, for recording a graph.
+    """
     times: list[float] = []
-    least = 2 if device.type == "cpu" else WARM_UP_STEPS + 3
-    while len(times) < least or (len(times) < WARM_UP_STEPS + 4 and sum(times) < 0.3):
+    least = 3 if device.type == "cpu" else WARM_UP_STEPS + 3
+    while len(times) < least or (len(times) < MOST_CALLS and not _have_settled(times)):
         started = time.perf_counter()
         work()
         synchronise(device)
@@ -44,12 +48,20 @@ def _fastest(work: Callable[[], object], device: torch.device) -> float:
     return min(times)
 
 
+def _have_settled(times: list[float]) -> bool:
+    """Whether a second call has come close to the fastest."""
+    fastest, second = sorted(times)[:2]
+    return second <= SETTLED_WITHIN * fastest
+
+
 def _per_row(work: Callable[[int], object], batch: int, device: torch.device) -> float:
-    """With a whole batch, unless that would keep a CPU for long. Its time is linear by then."""
+    """With a whole batch, unless that would keep a CPU for long.
+
+    A step has a cost for its weights too, so fewer than `PROBE_ROWS` rows would overstate a row's.
+    """
     if device.type == "cpu" and batch > PROBE_ROWS:
         probe = _fastest(lambda: work(PROBE_ROWS), device) / PROBE_ROWS
-        batch = min(batch, int(PROBE_SECONDS / probe))
-        if batch <= PROBE_ROWS:
+        if (batch := min(batch, int(PROBE_SECONDS / probe))) <= PROBE_ROWS:
             return probe
     return _fastest(lambda: work(batch), device) / batch
 

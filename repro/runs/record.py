@@ -41,6 +41,15 @@ class Record:
         """Names this very fit. The same spec on other hardware gives another."""
         return digest(self.weights_sha256, self.parents)
 
+    def with_scores_of(self, other: Record) -> Record:
+        """This record, and the sets and measures that only another copy of the same fit has."""
+        evaluations = other.evaluations | self.evaluations
+        for name in self.evaluations.keys() & other.evaluations.keys():
+            if theirs := other.evaluations[name].get("measures"):
+                measures = theirs | evaluations[name].get("measures", {})
+                evaluations[name] = evaluations[name] | {"measures": measures}
+        return dataclasses.replace(self, evaluations=evaluations)
+
     def to_bytes(self) -> bytes:
         return to_json({"format": FORMAT, **vars(self)})
 

@@ -47,6 +47,8 @@ class Result:
     computed: bool = False  # just now, rather than found on record
     unavailable: tuple[str, ...] = ()
     sets: tuple[EvalSet, ...] = ()
+    refitted: frozenset[tuple[str, str]] = frozenset()  # the sets and metrics that a refit gave
+    row_has_refit: bool = False  # on this seed or another of the same run
     study: Study | None = dataclasses.field(default=None, compare=False, repr=False)
 
     @property
@@ -74,6 +76,31 @@ class Result:
             for spec in self.spec.lineage()
         ]
 
+    @cached_property
+    def networks(self) -> frozenset[tuple[str, str]]:
+        """The key and the fit's digest of each run that it rests on and that builds on no other."""
+        return frozenset((key, self.lineage[key].digest) for key in self.spec.networks)
+
+    def completed_by(self, other: Result) -> Result:
+        """This result, with the sets and metrics of the same run that only `other` has."""
+        evaluations = other.evaluations | self.evaluations
+        for name in self.evaluations.keys() & other.evaluations.keys():
+            metrics = other.evaluations[name]["metrics"] | evaluations[name]["metrics"]
+            evaluations[name] = evaluations[name] | {"metrics": metrics}
+        return dataclasses.replace(
+            self,
+            evaluations=evaluations,
+            computed=self.computed or other.computed,
+            unavailable=tuple(name for name in self.unavailable if name not in evaluations),
+            sets=tuple(dict.fromkeys(other.sets + self.sets)),
+            refitted=self.refitted | (other.refitted - self.numbers),
+        )
+
+    @property
+    def numbers(self) -> frozenset[tuple[str, str]]:
+        """The set and metric of each number that it holds."""
+        return frozenset((name, m) for name, each in self.scores.items() for m in each["metrics"])
+
     @property
     def reduced(self) -> str:
         return ", ".join(self.departures)
@@ -82,7 +109,7 @@ class Result:
     def label(self) -> str:
         suffix = "" if self.variant == DEFAULT_VARIANT else f" ({self.variant})"
         leak = " [leak]" if self.record.notes.get("leaks") else ""
-        return self.spec.method.label + suffix + leak
+        return self.spec.method.label + suffix + leak + (" [refit]" if self.row_has_refit else "")
 
     @cached_property
     def scores(self) -> dict[str, dict[str, Any]]:
@@ -120,17 +147,13 @@ class Results:
             if earlier:
                 _check_same_row(earlier, result)
             if earlier and result.spec.lifetime != "call":
-                evaluations = earlier.evaluations | result.evaluations
-                for name in earlier.evaluations.keys() & result.evaluations.keys():
-                    metrics = earlier.evaluations[name]["metrics"] | evaluations[name]["metrics"]
-                    evaluations[name] = evaluations[name] | {"metrics": metrics}
-                computed = earlier.computed or result.computed
-                parts = tuple(dict.fromkeys(earlier.sets + result.sets))
-                result = dataclasses.replace(
-                    result, evaluations=evaluations, computed=computed, sets=parts
-                )
+                result = result.completed_by(earlier)
             merged[place] = result
-        self._results = list(merged.values())
+        with_refits = {place[:2] for place, result in merged.items() if result.refitted}
+        self._results = [
+            dataclasses.replace(result, row_has_refit=True) if place[:2] in with_refits else result
+            for place, result in merged.items()
+        ]
         for dataset in data:
             require_distinct_names(part for r in given if r.dataset == dataset for part in r.sets)
 
@@ -254,6 +277,7 @@ class Results:
         """One run's probabilities on a set, with its labels and inputs. By default, the first seed.
 
         Records hold no predictions, so this needs the data, and fits again what is not stored.
+        If that gives another fit, the predictions' `origin` says so, and the record stays.
         """
         return predictions_of(self._one(run, seed, dataset), eval_set)
 
@@ -265,7 +289,10 @@ class Results:
 
     @property
     def table(self) -> pd.DataFrame:
-        """One row per data set, method, variant, seed, evaluation set and metric."""
+        """One row per data set, method, variant, seed, evaluation set and metric.
+
+        If any number comes from a refit of a recorded run, the further column `refit` marks it.
+        """
         rows = []
         for result in self:
             run = result.dataset, result.spec.method.name, result.variant, result.seed
@@ -275,8 +302,13 @@ class Results:
                     values["fit_seconds"] = result.record.fit_seconds
                 if "predict_seconds" in scores:
                     values["predict_seconds"] = scores["predict_seconds"]
-                rows += [(*run, name, metric, value) for metric, value in values.items()]
-        return pd.DataFrame(rows, columns=COLUMNS)
+                is_refit = {m: (name, m) in result.refitted for m in scores["metrics"]}
+                rows += [
+                    (*run, name, metric, value, is_refit.get(metric, all(is_refit.values())))
+                    for metric, value in values.items()
+                ]
+        table = pd.DataFrame(rows, columns=[*COLUMNS, "refit"])
+        return table if table.refit.any() else table[COLUMNS]
 
     def summary(self) -> pd.DataFrame:
         """Mean, standard error and number of seeds, per set and for `ood_mean`.
@@ -284,13 +316,14 @@ class Results:
         One seed has no standard error.
         """
         table, keys = self.table, [name for name in COLUMNS[:-1] if name != "seed"]
-        parts = [table]
+        parts, marks = [table], {"refit": ("refit", "any")} if "refit" in table else {}
         for dataset in self.datasets:
             rows = table[(table.dataset == dataset) & table.eval_set.isin(self.ood_sets(dataset))]
             rows = rows[rows.metric != "predict_seconds"].assign(eval_set=OOD_MEAN)
-            parts.append(rows.groupby(COLUMNS[:-1], sort=False, as_index=False).value.mean())
-        grouped = pd.concat(parts).groupby(keys, sort=False).value
-        return grouped.agg(mean="mean", stderr="sem", n="count").reset_index()
+            by_seed = rows.groupby(COLUMNS[:-1], sort=False, as_index=False)
+            parts.append(by_seed.agg(value=("value", "mean"), **marks))
+        columns = {"mean": ("value", "mean"), "stderr": ("value", "sem"), "n": ("value", "count")}
+        return pd.concat(parts).groupby(keys, sort=False).agg(**columns, **marks).reset_index()
 
 
 def mean_over_sets(results: Iterable[Result], metric: str, sets: list[str]) -> dict[int, float]:

@@ -6,20 +6,20 @@ import dataclasses
 import math
 import os
 from collections import Counter
+from collections.abc import Iterable
 from typing import Annotated
 
-from repro.core.errors import DownloadError, InputError, ReproError, RunError
-from repro.core.progress import duration, warn
+from repro.core.errors import DataError, InputError, ReproError, RunError
+from repro.core.progress import counted, duration, warn
 from repro.core.settings import Between, coerce_fields
-from repro.data.load import read_source
-from repro.data.sources import Source
 from repro.runs.budget import require_time
 from repro.runs.cluster import require_main_guard, run_on_dask
 from repro.runs.estimate import Estimator
 from repro.runs.execute import execute
-from repro.runs.plan import Task, is_available
+from repro.runs.plan import Task
 from repro.runs.rates import Rates
 from repro.runs.store import Store
+from repro.runs.supplies import with_supplies
 from repro.training.deadline import OutOfTime, until
 from repro.training.device import resolve_device
 
@@ -65,31 +65,10 @@ class Resources:
 
 def describe(tasks: list[Task], store: Store, resources: Resources) -> str:
     reasons = ", ".join(f"{n} × {why}" for why, n in Counter(t.reason for t in tasks).items())
+    if any(task.is_for_refit for task in tasks):
+        reasons += ". Refits are kept beside the records, and change no recorded number"
     seconds = sum(resources.seconds(tasks, store))
     return f"To compute: {reasons}. That takes about {duration(seconds)} on this machine."
-
-
-def _with_their_data(tasks: list[Task]) -> list[Task]:
-    """Missing data stop a study before any training, unless it is some of the OOD sets."""
-    down: dict[Source, DownloadError] = {}
-    for task in tasks:
-        data = task.spec.data
-        for part in (data.train, data.validation, *task.eval_sets):
-            try:
-                if not part.path and part.source not in down:
-                    read_source(part.source)
-            except DownloadError as error:
-                down[part.source] = error
-                sets = map(data.eval_set, data.ood)
-                others = {s.source for s in sets if is_available(task.spec, s)} - down.keys()
-                if part.name not in data.ood or not others:
-                    raise
-                warn(f"{error}\nGoing on without it: OOD means will leave it out, and say so.")
-    left = (
-        dataclasses.replace(t, eval_sets=tuple(p for p in t.eval_sets if p.source not in down))
-        for t in tasks
-    )
-    return [task for task in left if task.fits or task.eval_sets]
 
 
 def _by_place(tasks: list[Task]) -> tuple[list[Task], list[Task]]:
@@ -115,31 +94,42 @@ def carry_out(
     is_local_cluster = resources.workers > 1 and sum(task.spec.is_built_in for task in tasks) > 1
     if is_local_cluster:
         require_main_guard()
+    lacking: dict[str, DataError] = {}
+    if not resources.scheduler:
+        tasks, lacking = with_supplies(tasks)
+    if lacking and not tasks:
+        raise DataError(_causes(lacking.values()))
+    if lacking:
+        warn(f"{_causes(lacking.values())}\nGoing on without {counted(len(lacking), 'run')}.")
     if math.isinf(deadline):  # a budget is not spent on timing runs that it will never reach
         warn(describe(tasks, store, resources))
-    if not resources.scheduler:
-        tasks = _with_their_data(tasks)
 
     undone: dict[str, Exception] = {}
     local = tasks
     if resources.scheduler or is_local_cluster:
         remote, local = _by_place(tasks)
         undone = run_on_dask(remote, store, resources, deadline)
-        local = [task for task in local if task.spec.key not in undone]
-    blocking = {task.spec.key for task in tasks if task.fits}
+        local = [task for task in local if task.name not in undone]
+    blocking = {task.name for task in tasks if task.fits}
     for number, task in enumerate(local, 1):
         try:
-            for parent in task.spec.parents:
-                if parent.key in undone and parent.key in blocking:
-                    raise undone[parent.key]
+            for name in blocking.intersection(task.parent_names).intersection(undone):
+                raise undone[name]
             require_time(task, store, resources.device, resources.threads_per_run, deadline)
             warn(f"[{number}/{len(local)}] {task.spec}")
             with until(deadline):
                 execute(task, store, resources.device, resources.threads_per_run)
         except (ReproError, OutOfTime) as error:
-            undone[task.spec.key] = error.with_traceback(None)
-    failures = [str(error) for error in undone.values() if not isinstance(error, OutOfTime)]
-    if failures:
-        messages = "\n".join(dict.fromkeys(failures))
-        raise RunError(f"{messages}\nThe runs that do not build on these are stored.")
-    return [task for task in tasks if task.spec.key in undone]
+            undone[task.name] = error.with_traceback(None)
+    failures = [error for error in undone.values() if not isinstance(error, OutOfTime)]
+    left = [task for task in tasks if task.name in undone]
+    if failures or lacking:
+        late = len(left) - len(failures)
+        rest = f", but for {late:,} that there was no time for" if late else ""
+        causes = _causes([*lacking.values(), *failures])
+        raise RunError(f"{causes}\nThe runs that do not build on these are stored{rest}.")
+    return left
+
+
+def _causes(errors: Iterable[Exception]) -> str:
+    return "\n".join(dict.fromkeys(map(str, errors)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import hashlib
 import re
@@ -20,10 +21,14 @@ from repro.methods.spec import Spec
 from repro.runs.record import Record
 
 RECORD = "record.json"
+UNSCORED = "unscored.json"  # the record of a new fit, until its last evaluation set is scored
+REFITS = "refits"
 LARGE_STATE = "large-state"  # published in the repository; pyproject.toml keeps it out of the wheel
 # The store removes only files that it wrote itself.
 _OF_A_FIT = re.compile(r"[0-9a-f]{16}-.+\.safetensors")
-_UNFINISHED = re.compile(r"(kept-\d+-)?checkpoint(-[0-9a-f]{16})?\.safetensors|\..+\.partial")
+_UNFINISHED = re.compile(
+    r"(kept-\d+-|part-\w+-)?checkpoint(-[0-9a-f]{16})?\.safetensors|unscored\.json|\..+\.partial"
+)
 
 
 @functools.cache
@@ -48,6 +53,22 @@ class Store:
         self.root = root or folder_from_environment("REPRO_STORE", "store")
         self.published, self.scratch = published, scratch
         self.unstored: dict[tuple[str, str], dict[str, float]] = {}  # measures, by key and set
+        self._roots = [root for root in (self.root, published, self.root / REFITS) if root]
+        self.holds_refits = False
+
+    @functools.cached_property
+    def refits(self) -> Store:
+        """Where a recorded run is fitted again, because its weights are not on this machine.
+
+        Training again gives other numbers. In this view they lie over the recorded ones, and so do
+        those of the runs that build on the refit. In the store itself, the recorded ones stay.
+        """
+        if self.holds_refits:
+            return self
+        view = copy.copy(self)
+        view.root, view.unstored, view.holds_refits = self.root / REFITS, {}, True
+        view._roots = [view.root, *self._roots[:-1]]
+        return view
 
     def folder(self, spec: Spec) -> Path:
         """Where new files of this run go."""
@@ -63,10 +84,6 @@ class Store:
             return [self.folder(spec)] if self._passing_root(spec) else []
         return [root / "runs" / spec.key for root in self._roots]
 
-    @property
-    def _roots(self) -> list[Path]:
-        return [root for root in (self.root, self.published) if root]
-
     def find(self, spec: Spec, known: dict[str, Record | None] | None = None) -> Record | None:
         """The record of this spec that was built on the current records of its parents.
 
@@ -74,16 +91,25 @@ class Store:
         """
         known = {} if known is None else known
         if spec.key not in known:
-            parents = [self.find(parent, known) for parent in spec.parents]
-            wanted = {parent.key: parent.digest for parent in parents if parent}
-            known[spec.key] = _first_of(
-                record
-                for folder in self._folders(spec)
-                if (record := _read(folder / RECORD))
-                and record.parents == wanted
-                and all(spec.settings.get(k, v) == v for k, v in record.spec["settings"].items())
-            )
+            paths = [folder / RECORD for folder in self._folders(spec)]
+            known[spec.key] = _first_of(self._current(spec, paths, known))
         return known[spec.key]
+
+    def unscored(self, spec: Spec) -> Record | None:
+        """The record of a fit of this spec that was stopped while it was being scored."""
+        paths = [folder / UNSCORED for folder in self._folders(spec)[:1]]
+        return _first_of(self._current(spec, paths, {}))
+
+    def _current(
+        self, spec: Spec, paths: list[Path], known: dict[str, Record | None]
+    ) -> Iterator[Record]:
+        """The records in these files that have the spec's settings and its parents' fits."""
+        parents = [self.find(parent, known) for parent in spec.parents]
+        wanted = {parent.key: parent.digest for parent in parents if parent}
+        for record in filter(None, map(_read, paths)):
+            settings = record.spec["settings"].items()
+            if record.parents == wanted and all(spec.settings.get(k, v) == v for k, v in settings):
+                yield record
 
     def find_key(self, key: str) -> Record | None:
         """Like `find`, for a run that is known by its key alone."""
@@ -133,21 +159,28 @@ class Store:
         """Keep a state that was fitted again, and equals the record's own up to rounding."""
         content = to_bytes(state)
         if hashlib.sha256(content).hexdigest() == record.weights_sha256:
-            self.save(spec, record, content)
+            self.save_weights(spec, record, content)
         else:
             save_checked(self.files(spec, record, "refitted")[0], state)
 
-    def save(self, spec: Spec, record: Record, weights: bytes | None = None) -> None:
-        """Write a record, after its weights if it is a new fit. The caller holds the lock."""
-        folder = self.folder(spec)
-        if weights is not None:
-            assert hashlib.sha256(weights).hexdigest() == record.weights_sha256
-            write_atomically(self.files(spec, record, "state")[0], weights)
-        self.write_record(folder, record)
-        if weights is not None:
-            for path in folder.iterdir():
-                if _UNFINISHED.fullmatch(path.name):
-                    path.unlink(missing_ok=True)
+    def save_weights(self, spec: Spec, record: Record, weights: bytes) -> None:
+        """Write a fit's state. It is not in use until a record names it."""
+        assert hashlib.sha256(weights).hexdigest() == record.weights_sha256
+        write_atomically(self.files(spec, record, "state")[0], weights)
+
+    def save_unscored(self, spec: Spec, record: Record) -> None:
+        """Keep the scores so far of a new fit, which no table shows until `save`."""
+        write_atomically(self.folder(spec) / UNSCORED, record.to_bytes())
+
+    def save(self, spec: Spec, record: Record) -> None:
+        """Put a record in use. The caller holds the lock."""
+        self.write_record(self.folder(spec), record)
+
+    def remove_unfinished(self, spec: Spec, pattern: str) -> None:
+        """Delete the matching files that only served to resume work that is now on record."""
+        for path in self.folder(spec).glob(pattern):
+            if _UNFINISHED.fullmatch(path.name):
+                path.unlink(missing_ok=True)
 
     @staticmethod
     def write_record(folder: Path, record: Record) -> None:
@@ -198,7 +231,7 @@ def _first_of(records: Iterable[Record]) -> Record | None:
     found = list(records)
     for other in found[1:]:
         if other.digest == found[0].digest:
-            found[0].evaluations = other.evaluations | found[0].evaluations
+            found[0] = found[0].with_scores_of(other)
     return found[0] if found else None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import math
 import os
 import re
@@ -192,27 +193,35 @@ class Study:
 
     def recorded(self, requests: list[Request], store: Store | None = None) -> Results:
         """The requested runs that are on record and scored. Nothing is computed."""
-        store, results = store or self.store, []
+        store = store or self.store
+        results = self._results(requests, store)
+        if store.refits.root.exists():
+            results = list(map(_with_refit, results, self._results(requests, store.refits)))
+        return Results(result for result in results if result and result.is_scored)
+
+    def _results(self, requests: list[Request], store: Store) -> list[Result | None]:
         known: dict[str, Record | None] = {}
-        for spec, variant, eval_sets, measures, _ in requests:
-            if record := store.find(spec, known):
-                found = {p.name: scores_of(record, spec, p, measures, store) for p in eval_sets}
-                results.append(
-                    Result(
-                        spec,
-                        variant,
-                        record,
-                        evaluations={name: scores for name, scores in found.items() if scores},
-                        lineage={s.key: r for s in spec.lineage() if (r := known[s.key])},
-                        profile=self.profile.name,
-                        note=str(self.profile.section(spec.data.name).get("reduced", "")),
-                        computed=self._is_fresh(record),
-                        unavailable=tuple(name for name, scores in found.items() if not scores),
-                        sets=eval_sets,
-                        study=self,
-                    )
-                )
-        return Results(result for result in results if result.is_scored)
+
+        def result_of(request: Request) -> Result | None:
+            spec, variant, eval_sets, measures, _ = request
+            if not (record := store.find(spec, known)):
+                return None
+            found = {p.name: scores_of(record, spec, p, measures, store) for p in eval_sets}
+            return Result(
+                spec,
+                variant,
+                record,
+                evaluations={name: scores for name, scores in found.items() if scores},
+                lineage={s.key: r for s in spec.lineage() if (r := known[s.key])},
+                profile=self.profile.name,
+                note=str(self.profile.section(spec.data.name).get("reduced", "")),
+                computed=self._is_fresh(record),
+                unavailable=tuple(name for name, scores in found.items() if not scores),
+                sets=eval_sets,
+                study=self,
+            )
+
+        return list(map(result_of, requests))
 
     def data(self, dataset: str) -> DataSpec:
         return self._resolver(dataset).data
@@ -336,6 +345,17 @@ class Study:
         ]
         name = ";".join(filter(None, [variant, *changes])) or DEFAULT_VARIANT
         return [Request(spec, name, parts) for spec in specs]
+
+
+def _with_refit(recorded: Result | None, refit: Result | None) -> Result | None:
+    """The recorded numbers, and a refit's, marked as such, where there are no recorded ones."""
+    if refit is None:
+        return recorded
+    if recorded is None or recorded.record.digest != refit.record.digest:
+        refit = dataclasses.replace(refit, refitted=refit.numbers)
+    if recorded is None:
+        return refit
+    return recorded.completed_by(refit) if refit.numbers - recorded.numbers else recorded
 
 
 def run(

@@ -27,6 +27,7 @@ VARIANT_NAMES = {
     "short": "short training",
     "medium": "medium training",
     "map/long": "longer training",
+    "blog": "the blog’s network",
     "vb/blog": "the blog’s",
     "vb/blog_short": "the blog’s, shorter",
     "vb/blog_medium": "the blog’s, longer",

@@ -60,4 +60,5 @@ def _copy_networks(request: Request, published: Store, fresh: Store) -> None:
                     f"The weights of {spec} are not shipped with this copy. A clone installed with "
                     "`pip install -e .` has some that a wheel lacks. Or use --from nothing."
                 )
-            fresh.save(spec, dataclasses.replace(record, evaluations={}), weights.read_bytes())
+            fresh.save_weights(spec, record, weights.read_bytes())
+            fresh.save(spec, dataclasses.replace(record, evaluations={}))

@@ -105,8 +105,8 @@ def network_name(specs: Iterable[Spec]) -> str:
 
 
 def label_of(result: Result) -> str:
-    """A run that has seen its test data always says so."""
+    """A run that has seen its test data, or that shows a refit's numbers, always says so."""
     variant = variant_name(result.spec.method.name, result.run.partition("/")[2])
     leak = "leaks test data" if result.record.notes.get("leaks") and "leaks" not in variant else ""
-    remarks = ", ".join(filter(None, [variant, leak]))
+    remarks = ", ".join(filter(None, [variant, leak, "refit" if result.row_has_refit else ""]))
     return result.spec.method.label + f" ({remarks})" * bool(remarks)

@@ -69,7 +69,13 @@ def layout_for(device: torch.device) -> torch.memory_format:
 
 
 def in_float64(tensor: torch.Tensor) -> torch.Tensor:
+    """In two steps: one that both leaves MPS and casts to float64 gives zeros, or crashes."""
     return tensor.to(algebra_device(tensor.device)).double()
+
+
+def converted_like(tensor: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+    """The way back from `in_float64`: first to the other's type, and then to its device."""
+    return tensor.to(other.dtype).to(other.device)
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -93,6 +99,23 @@ def synchronise(device: torch.device) -> None:
 
 
 @contextlib.contextmanager
+def cudnn_set_up() -> Iterator[None]:
+    """Let cuDNN time its convolutions, and keep it from attention.
+
+    With a mask, its attention can give NaN gradients on an H100 (pytorch/pytorch#196678).
+    """
+    cudnn, cuda = torch.backends.cudnn, torch.backends.cuda
+    times_kernels, does_attention = cudnn.benchmark, cuda.cudnn_sdp_enabled()
+    cudnn.benchmark = True
+    cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        cudnn.benchmark = times_kernels
+        cuda.enable_cudnn_sdp(does_attention)
+
+
+@contextlib.contextmanager
 def tuned_for(device: torch.device, threads: int | None = None) -> Iterator[None]:
     """Set up the process for a run, and put the caller's threads and random state back after."""
     with contextlib.ExitStack() as stack:
@@ -102,10 +125,7 @@ def tuned_for(device: torch.device, threads: int | None = None) -> Iterator[None
         stack.enter_context(denormals_flushed())
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
-            stack.callback(
-                setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark
-            )
-            torch.backends.cudnn.benchmark = True
+            stack.enter_context(cudnn_set_up())
         if threads:
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(threads)

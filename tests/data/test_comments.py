@@ -17,7 +17,7 @@ from repro.data.download import wilds_class
 from repro.data.load import load_split, whereabouts
 from repro.data.locate import download_folder
 from repro.data.sources import SOURCES
-from repro.runs.execute import StoredRun
+from repro.runs.stored_run import StoredRun
 from repro.training.inference import apply
 
 SMALL = {

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from repro.runs.execute import StoredRun
+from repro.runs.stored_run import StoredRun
 
 
 @pytest.fixture

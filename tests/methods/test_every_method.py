@@ -198,7 +198,7 @@ def test_a_wide_resnet_posterior_predicts_the_same_in_another_process(fitted, ti
     run = fitted("swag", **WRN)
     code = f"""
 import torch, repro
-from repro.runs.execute import StoredRun
+from repro.runs.stored_run import StoredRun
 study = repro.Study({str(tiny)!r})
 run = StoredRun(study.run("swag", **{WRN}).first.spec, torch.device("cpu"), study.store)
 print(run.predict(run.validation).tolist())

@@ -10,7 +10,7 @@ from torch import nn
 
 from repro.models.activation import activate
 from repro.models.noise import Dropout
-from repro.models.wide_resnet import FusedBlock, wide_resnet
+from repro.models.wide_resnet import Block, FusedBlock, wide_resnet
 from repro.training.device import tuned_for
 
 
@@ -82,3 +82,19 @@ def test_the_fused_network_is_the_plain_one():
     assert_close(found, exact)
     # A ReLU whose input rounds to the other side of zero changes the gradient visibly.
     assert_close([gradient], [exact_gradient], 1e-2)
+
+
+def test_the_fused_network_has_forward_mode_derivatives():
+    torch.manual_seed(0)
+    plain, fused = (wide_resnet(10, 4, block=block).eval() for block in (Block, FusedBlock))
+    fused.load_state_dict(plain.state_dict())
+    weights, images = dict(plain.named_parameters()), torch.randn(2, 3, 8, 8)
+
+    def derivative(network):
+        def forward(values):
+            return torch.func.functional_call(network, values, images)
+
+        with torch.no_grad():
+            return torch.func.jvp(forward, (weights,), (weights,))
+
+    assert_close(derivative(fused), derivative(plain))

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 import repro
 from repro.core.errors import InputError
@@ -96,18 +97,46 @@ def test_a_seed_joins_the_published_ones():
 def test_evidence_has_the_papers_cifar10_keys_and_lists_every_run():
     evidence, paper = repro.Study("evidence"), repro.Study("paper")
     requests = evidence.by_priority()
-    keys = {r.spec.key for r in requests if r.spec.data.name == "cifar10" and "resnet" not in r.run}
-    theirs = [r for r in paper.requests(dataset="cifar10") if r.run != "de"]
-    theirs += paper.requests_for("cifar10", "de/pooled", paper.seeds, [], {})
-    assert keys == {request.spec.key for request in theirs}
+    for request in requests:
+        if request.spec.data.name == "cifar10" and "resnet" not in request.run:
+            run = "de/pooled" if request.run == "de" else request.run
+            theirs = paper.requests_for("cifar10", run, paper.seeds, [], {})
+            assert request.spec.key in {each.spec.key for each in theirs}
+    runs = {request.run for request in requests if request.spec.data.name == "cifar10"}
+    assert runs >= {request.run for request in paper.requests(dataset="cifar10")}
     assert requests[0].spec.key == "map-65fbedddfeda70a6"
     stages = evidence.profile.priority
     assert {stage_number(stages, r, evidence.seeds) for r in requests} == set(range(len(stages)))
-    first = {r.run for r in requests if stage_number(stages, r, evidence.seeds) == 0}
-    assert "la_star/train_mode" in first and not [run for run in first if "resnet" in run]
     assert all(
         r.spec.data.is_optional(p) for r in requests for p in r.eval_sets if "svhn" in p.name
     )
+
+
+def test_evidence_trains_in_the_order_of_what_the_report_lacks_most():
+    evidence = repro.Study("evidence", datasets="cifar10")
+    order = list(dict.fromkeys((r.run, r.spec.seed) for r in evidence.by_priority()))
+    trained = ("map", "swa", "de", "vb", "csghmc", "map/blog", "vb/blog")
+    assert [each for each in order if each[0] in trained][:11] == [
+        *(("map", 6), ("map", 12), ("swa", 6), ("map", 13), ("map", 523), ("map", 972394)),
+        *(("de", 6), ("vb", 6), ("csghmc", 6), ("map/blog", 6), ("vb/blog", 6)),
+    ]
+    with_second_network = order[: order.index(("swa", 6))]
+    assert {run for run, seed in with_second_network if seed == 12} == {
+        *("map", "temperature", "la", "la_star", "temperature/matched", "temperature/matched_la")
+    }
+    assert {seed for run, seed in order if run.startswith(("mc_dropout", "la/", "la_star/"))} == {6}
+
+
+def test_an_estimate_outlasts_a_slow_start_and_a_steps_fixed_cost(monkeypatch):
+    """A step takes 0.1 s and 0.02 s a row, and the first three take many times as long."""
+    clock, slowness = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now), iter([40, 15, 5])
+    monkeypatch.setattr(rates, "time", clock)
+
+    def step(rows):
+        clock.now += (0.1 + 0.02 * rows) * next(slowness, 1)
+
+    truth = (0.1 + 0.02 * 128) / 128
+    assert 1 <= rates._per_row(step, 128, torch.device("cpu")) / truth < 1.1
 
 
 @pytest.mark.parametrize(("method", "rows"), [("map", 32), ("swa", 64), ("vb", 128)])

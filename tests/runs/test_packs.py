@@ -1,8 +1,13 @@
 """Records travel between stores whole, or not at all."""
 
+import errno
 import io
 import json
+import os
 import shutil
+import subprocess
+import sys
+import tempfile
 import zipfile
 
 import pandas as pd
@@ -175,3 +180,53 @@ def test_a_run_of_an_unknown_method_is_named_with_the_fix_unless_it_was_not_aske
     assert not capsys.readouterr().err
     assert pack(study.store, tmp_path / "all")[0] == 1
     assert f"{key} is left out" in (said := capsys.readouterr().err) and "--import" in said
+
+
+def test_a_measure_that_was_added_since_the_last_merge_is_added(study, theirs, packed, tmp_path):
+    merge([packed], theirs.store)
+    theirs.run("map", eval_sets="rotated_90")  # which is theirs alone, and has to stay
+    expected = study.run("la_star", metrics="aurc").values("la_star", "aurc", "test")
+    later = pack(study.store, tmp_path / "later")[1]
+    assert [key[:7] for key in merge(later, theirs.store)[Outcome.EXTENDED]] == ["la_star"]
+    for metric in ("aurc", "adaptive_ece"):  # the second is added to the first
+        study.run("la_star", metrics=metric)
+        merge(pack(study.store, tmp_path / metric)[1], theirs.store)
+    results = theirs.run("la_star", metrics="aurc,adaptive_ece")
+    assert results.values("la_star", "aurc", "test") == expected and not results.first.computed
+    assert not theirs.plan(theirs.requests_for("mnist", "map", (1,), ["rotated_90"], {}))
+
+
+@pytest.mark.parametrize("dies_in", ["fsync", "replace"])
+def test_a_killed_pack_runs_again_and_leaves_no_partial_file(study, packed, tmp_path, dies_in):
+    script = f"""
+import os, sys, repro.cli
+calls, real = [], os.{dies_in}
+os.{dies_in} = lambda *a: os._exit(9) if calls else calls.append(real(*a))
+repro.cli.main(sys.argv[1:])
+"""
+    arguments = ["pack", str(tmp_path / "out" / "p"), "--part-size", "10kB"]
+    assert subprocess.run([sys.executable, "-c", script, *arguments]).returncode == 9
+    assert list(tmp_path.glob("out/.*.partial"))
+    assert main(arguments) == 0
+    written = sorted((tmp_path / "out").iterdir())
+    assert [path.name for path in written] == [f"p.{n + 1:03}" for n in range(len(written))]
+    assert list(merge(written, Store(tmp_path / "theirs"))) == [Outcome.NEW]
+
+
+@pytest.mark.parametrize("full", ["the folder", "the temporary folder"])
+def test_a_full_disk_in_pack_is_explained(packed, tmp_path, monkeypatch, capsys, full):
+    calls = []
+
+    def fail_at_second_call(*_, **__):
+        calls.append(1)
+        if len(calls) > 1:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    arguments = ["pack", str(tmp_path / "out" / "p"), "--part-size", "10kB"]
+    with monkeypatch.context() as patch:
+        where = (os, "fsync") if full == "the folder" else (zipfile.ZipFile, "writestr")
+        patch.setattr(*where, fail_at_second_call)
+        assert main(arguments) == 1
+    place = tmp_path / "out" / "p.002" if full == "the folder" else tempfile.gettempdir()
+    assert f"Cannot write {place}: No space left" in capsys.readouterr().err
+    assert not list(tmp_path.glob("out/*")) and main(arguments) == 0

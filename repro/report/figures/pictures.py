@@ -37,7 +37,7 @@ def rotated_digits(digits: tuple[int, ...] = (3, 6, 8)) -> Figure:
 @styled
 def confident_mistakes(study: Study, count: int = 8) -> Figure:
     """The clothes in which the first published LeNet is surest that it sees a digit."""
-    from repro.runs.execute import StoredRun
+    from repro.runs.stored_run import StoredRun
     from repro.training.inference import apply
 
     published, sample = study.published("mnist"), Study("quick").data("mnist")

@@ -1,0 +1,72 @@
+"""A run that reads its fit from the store, and keeps its outputs there."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from copy import deepcopy
+
+from repro.core.errors import StoreError
+from repro.core.lazy import np, torch
+from repro.core.tensors import load_checked, save_checked
+from repro.data.load import load_split
+from repro.data.splits import Split
+from repro.evaluation.summary import checked_predictions
+from repro.methods.run import Run, State
+from repro.methods.spec import Spec
+from repro.runs.record import Record
+from repro.runs.store import Store
+
+
+class StoredRun(Run):
+    """A run whose state, features and logits are in the store.
+
+    A user's method can change any tensor that it is given, so under one, nothing that is cached
+    rests on those: not on a split, and not on a parent's `state`.
+    """
+
+    def __init__(self, spec: Spec, device: torch.device, store: Store, wary: bool = False) -> None:
+        wary |= not all(each.method.is_built_in() for each in spec.lineage())
+        parents: list[Run] = [StoredRun(parent, device, store, wary) for parent in spec.parents]
+        super().__init__(spec, device, parents)
+        self._store, self._wary = store, wary
+        self.record: Record | None = None
+        if record := store.find(spec):
+            self.adopt(record)
+
+    def adopt(self, record: Record) -> None:
+        self.record, self.notes, self.is_fitted = record, record.notes, True
+        self.validation_metrics = record.validation.get("metrics", {})
+
+    def load_state(self) -> State:
+        if self.record is None:
+            return super().load_state()
+        if (state := self._store.state(self.spec, self.record)) is None:
+            raise StoreError(f"The weights of {self.spec} are gone. Run again to retrain it.")
+        return state
+
+    def _untouched_state(self) -> State:
+        return self.load_state() if self._wary and self.spec.method.is_built_in() else self.state
+
+    def _is_as_described(self, split: Split) -> bool:
+        if not self._wary:
+            return True
+        true = load_split(self.spec.data, split.description, split.device)
+        return type(split) is type(true) and split.has_inputs_of(true)
+
+    def _fetch_or_compute(self, name: str, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
+        if self.record is None:
+            return compute()
+        paths = self._store.files(self.spec, self.record, name)
+        for path in paths:
+            if stored := load_checked(path):
+                return stored["values"]
+        values = compute()
+        save_checked(paths[0], {"values": values})
+        return values
+
+
+def predict(run: Run, split: Split) -> np.ndarray:
+    # The method gets labels of its own, so that it cannot change those that it is scored by.
+    given = dataclasses.replace(split, labels=split.labels.clone(), groups=deepcopy(split.groups))
+    return checked_predictions(run.predict(given), split, run.spec.data.classes)
