@@ -26,7 +26,8 @@ def _made_up(run, scores, dataset="mnist", notes=None, overrides=""):
             by_set = dict.fromkeys(["test", *spec.data.ood], metrics)
         evaluations = {name: {"metrics": dict(metrics)} for name, metrics in by_set.items()}
         record = Record(spec.key, {}, "", {}, 0.0, notes[seed] if notes else {}, {}, {}, {})
-        results.append(Result(spec, variant, record, evaluations, {}, "made up"))
+        lineage = dict.fromkeys(spec.networks, record)
+        results.append(Result(spec, variant, record, evaluations, lineage, "made up"))
     return Results(results)
 
 
