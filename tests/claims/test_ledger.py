@@ -53,7 +53,8 @@ def records_against(kind, check, made_up):
         if found.first.spec.settings.get("pool"):  # one ensemble of the three seeds' networks
             study = repro.Study("paper", [0, 1, 2])
             (request,) = study.requests_for(dataset, run, study.seeds, [], {})
-            found = Results([dataclasses.replace(found.first, spec=request.spec)])
+            lineage = dict.fromkeys(request.spec.networks, found.first.record)
+            found = Results([dataclasses.replace(found.first, spec=request.spec, lineage=lineage)])
         for result in found:
             for each in result.evaluations.values():
                 each["bootstrap"] = {name: [v, v + 1e-9] for name, v in each["metrics"].items()}
