@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import string
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -56,10 +57,13 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("REPRO_STORE", str(tmp_path / "store"))
     monkeypatch.setenv("REPRO_DATA", str(tmp_path / "data"))
+    monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "data").mkdir()
-    registries = [REGISTRY, DATASETS, MODELS, MEASURES, project._imported]
+    registries = [REGISTRY, DATASETS, MODELS, MEASURES, project.PROJECTS, project._defined]
     contents = list(map(dict, registries))
     yield
+    for each in project.PROJECTS.values():
+        each.unload()
     for registry, content in zip(registries, contents, strict=True):
         registry.clear()
         registry.update(content)

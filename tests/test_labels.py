@@ -7,7 +7,6 @@ import os
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 import repro
@@ -55,7 +54,7 @@ def flip_a_copy(run, split):
 
 def spoil_the_split(run, split):
     split.values.numpy()[:] = 0
-    split.labels.zero_(), run.train.labels.zero_(), run.parent.train.values.zero_()
+    run.train.labels.zero_(), run.parent.train.values.zero_()
     run.parent.logits(split), run.parent.features(run.parent.train)
 
 
@@ -69,9 +68,9 @@ def spoil_the_parent(run, split):
 def test_a_method_changes_nothing_under_another_run(study, tiny, tmp_path, mischief):
     class Meddler(repro.Method, name="meddler"):
         def predict(self, run, split):
-            honest = run.parent.predict(split) if split.name == "test" else None
+            honest = run.parent.predict(split)
             mischief(run, split)
-            return torch.full((len(split), 10), 0.1) if honest is None else honest
+            return honest
 
     def scores(study, method):
         found = study.run(method, eval_sets="rotated_30").first.scores
@@ -199,9 +198,11 @@ def test_a_method_on_a_published_fit_leaves_the_tables_as_they_were(
     study.run("la_star", eval_sets="rotated_90"), study.run("temperature", variant="matched")
     publish(study.requests(), study.store, tmp_path / "published")
     theirs = repro.Study(tiny, device="cpu", store=Store(tmp_path / "b", tmp_path / "published"))
-    before, features = tables(theirs), repro.methods.run.last_layer_inputs
+    before, features = tables(theirs), repro.methods.run.features_and_logits
     monkeypatch.setattr(  # another machine
-        repro.methods.run, "last_layer_inputs", lambda *a, **k: features(*a, **k) * (1 + rounding)
+        repro.methods.run,
+        "features_and_logits",
+        lambda *a, **k: [t * (1 + rounding) for t in features(*a, **k)],
     )
 
     class Same(repro.Method, name="same"):

@@ -101,3 +101,41 @@ def test_an_ood_file_is_matched_by_column_name(tmp_path):
 def test_a_faulty_file_is_explained(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         score(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "label,True,False\n1,0.9,0.1\n0,0.1,0.9\n",
+        "label,1.0,2.0,3.0\n1,0.8,0.1,0.1\n",
+        "label,1,0\nTRUE,0.9,0.1\nfalse,0.1,0.9\n",
+        "label,yes,no\n1,0.9,0.1\n0,0.1,0.9\n",
+        "label,1,-1\n1.0,0.9,0.1\n-1.0,0.1,0.9\n",
+        "label,prob_2.0,prob_1.0\n2,0.9,0.1\n1,0.1,0.9\n",
+    ],
+)
+def test_a_label_with_the_value_of_a_columns_name_is_that_class(tmp_path, content):
+    assert score(tmp_path, content)["test", "accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "line"),
+    [
+        ('a,0.9,0.1,"hello\nb,0.9,0.1,x', 2),
+        ('a,0.9,0.1,x\na,0.9,0.1,"5 inch\nb,0.9,0.1,x\nb,0.9,0.1,7"\na,0.9,0.1,x\n', 3),
+        ('a,0.9,0.1,x\n"a,0.9,0.1,x\n', 3),
+    ],
+)
+def test_an_open_quote_is_named(tmp_path, rows, line):
+    with pytest.raises(InputError, match=f"line {line}: a quote opens"):
+        score(tmp_path, f"label,a,b,text\n{rows}")
+
+
+def test_a_quoted_text_may_have_several_lines(tmp_path):
+    content = 'label,a,b,text\na,0.9,0.1,"one,\ntwo, 3, ""four"""\nb,0.9,0.1,x\n'
+    assert score(tmp_path, content)["test", "accuracy"] == 0.5
+
+
+def test_a_tiny_probability_is_not_capped(tmp_path):
+    scores = score(tmp_path, "label,a,b\nb,1,1e-100\n")
+    assert scores["test", "nll"] == pytest.approx(230.2585093)

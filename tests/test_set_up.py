@@ -1,5 +1,6 @@
 """Installing and running on other people's machines."""
 
+import errno
 import os
 import re
 import shutil
@@ -13,7 +14,7 @@ import torch
 
 import repro
 from repro import report
-from repro.core.files import cache_folder
+from repro.core.files import cache_folder, write_atomically
 from repro.training.device import layout_for
 
 CHECKOUT = Path(__file__).parents[1]
@@ -88,3 +89,31 @@ def test_a_saved_figure_has_no_type_3_fonts(tmp_path):
     report.dots(repro.run("map")).save(tmp_path / "figure.pdf")
     content = (tmp_path / "figure.pdf").read_bytes()
     assert b"/FontFile2" in content and b"/Type3" not in content
+
+
+def test_the_manual_says_how_to_switch_on_github_pages():
+    workflow = (CHECKOUT / ".github/workflows/pages.yml").read_text(encoding="utf-8")
+    manual = (CHECKOUT / "book/manual/install.md").read_text(encoding="utf-8")
+    assert "actions/deploy-pages" in workflow and '"GitHub Actions"' in manual
+
+
+def test_every_module_imports_without_the_modules_that_windows_lacks():
+    imports = re.compile(r"^(?:import|from) (resource|fcntl|pwd|grp|termios)\b", re.MULTILINE)
+    sources = (CHECKOUT / "repro").rglob("*.py")
+    assert not [path for path in sources if imports.search(path.read_text(encoding="utf-8"))]
+
+
+@pytest.mark.parametrize(
+    ("number", "on_windows", "fix"),
+    [(errno.EACCES, 32, "Close any program"), (errno.EROFS, None, "can write to")],
+)
+def test_only_a_full_disk_is_called_full(tmp_path, monkeypatch, number, on_windows, fix):
+    def refuse(*_):
+        error = OSError(number, os.strerror(number))
+        error.winerror = on_windows
+        raise error
+
+    monkeypatch.setattr(os, "replace", refuse)
+    with pytest.raises(repro.ReproError, match=fix) as refusal:
+        write_atomically(tmp_path / "record.json", b"")
+    assert "space" not in str(refusal.value)

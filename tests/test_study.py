@@ -241,3 +241,22 @@ def test_a_run_that_was_only_a_parent_does_not_empty_the_ood_mean(study):
     study.run("swag")
     results = study.recorded(study.requests("swag_covariance"))
     assert results.runs == ["swag"] and results.ood_sets("mnist") == ["fmnist"]
+
+
+def test_a_chapter_of_another_profile_heeds_the_seeds():
+    """Published runs of other seeds must not pass for the user's."""
+    study = repro.Study("quick", seeds=11)
+    assert not study.or_published("civilcomments").experiment("figure6")
+    assert not study.or_evidence("overconfidence").experiment("overconfidence")
+    published = repro.Study("quick", seeds="12,11").or_published("civilcomments")
+    assert {result.seed for result in published.experiment("laplace_variants")} == {12}
+
+
+def test_a_run_with_settings_answers_to_its_methods_name(study):
+    results = study.run("la", epochs=1) + study.run("map", epochs=1)
+    assert "epochs=1" in results.predictions("la").origin and results.network("map")
+    assert results.values("la", "auroc") == results.values("la/epochs=1", "auroc")
+    assert "is" in repr(repro.report.compare(results, "la", "map"))
+    assert study.run("la", variant="diag").predictions("la").origin.startswith("LA (diag)")
+    with pytest.raises(InputError, match="Unknown run 'la'"):
+        (results + study.run("la", epochs=3)).predictions("la")

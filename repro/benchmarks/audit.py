@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import multiprocessing
-import resource
 import sys
 import time
 from typing import Any
@@ -19,22 +18,27 @@ SIDE, CLASSES, FEATURES = 28, 10, 84  # LeNet's
 class _MadeUp(torch.utils.data.Dataset[tuple[torch.Tensor, int]]):
     """Rows that take no memory until they are read."""
 
-    def __init__(self, rows: int) -> None:
-        self.rows = rows
+    def __init__(self, rows: int, first: int = 0) -> None:
+        self.rows, self.first = rows, first
 
     def __len__(self) -> int:
         return self.rows
 
     def __getitem__(self, row: int) -> tuple[torch.Tensor, int]:
         return torch.rand(
-            1, SIDE, SIDE, generator=torch.Generator().manual_seed(row)
+            1, SIDE, SIDE, generator=torch.Generator().manual_seed(self.first + row)
         ), row % CLASSES
 
 
 def _peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    if sys.platform == "win32":
+        import psutil
+
+        return int(psutil.Process().memory_info().peak_wset)
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
 def _audit(rows: int) -> tuple[float, int]:
@@ -42,10 +46,14 @@ def _audit(rows: int) -> tuple[float, int]:
 
     torch.set_num_threads(1)
     network = lenet()
-    repro.audit(network, _MadeUp(50), _MadeUp(50), device="cpu")  # so that all is loaded
+    repro.audit(network, _MadeUp(50), _MadeUp(50, 50), device="cpu")  # so that all is loaded
     started = time.process_time()
     repro.audit(
-        network, _MadeUp(rows), _MadeUp(rows // 5), {"other": _MadeUp(rows // 5)}, device="cpu"
+        network,
+        _MadeUp(rows),
+        _MadeUp(rows // 5, rows),
+        {"other": _MadeUp(rows // 5, 2 * rows)},
+        device="cpu",
     )
     return time.process_time() - started, _peak_bytes()
 

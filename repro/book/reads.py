@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import os
 import sys
-from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
-from repro.core.files import PACKAGE, cache_folder
+from repro.core.files import cache_folder
+from repro.core.reads import accessed_file, is_a_librarys
 
 Stamp = list[int] | None  # of a file that does not exist
 
@@ -22,35 +22,24 @@ def stamp(path: str | Path) -> Stamp:
     return [status.st_mtime_ns, status.st_size]
 
 
-def _under(*folders: object) -> tuple[str, ...]:
-    return tuple(f"{Path(str(folder)).absolute()}{os.sep}" for folder in folders if folder)
-
-
 def note_reads(log: str) -> None:
     """Called in the kernel. Libraries' own files are left out: their versions stand for them."""
     variables = ("REPRO_STORE", "REPRO_DATA")
-    ours = _under(PACKAGE, Path.cwd(), cache_folder(), *map(os.environ.get, variables))
-    theirs = _under(sys.prefix, sys.base_prefix, "/proc", "/sys", "/dev", "/usr", "/etc")
-    theirs += (f"{Path.home()}{os.sep}.", *_under(cache_folder().parent))
+    own_folders = (cache_folder(), *map(os.environ.get, variables))
     lines, seen = Path(log).open("w", buffering=1, encoding="utf-8"), set()  # noqa: SIM115
 
     def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in ("open", "os.rename") or isinstance(arguments[0], int):
+        if not (access := accessed_file(event, arguments)):
             return
-        writes = event == "os.rename" or bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
-        path = str(Path(os.fsdecode(arguments[event == "os.rename"])).absolute())
-        if "__pycache__" in path:
-            if writes or not path.endswith(".pyc"):
-                return
-            path = source_from_cache(path)
-        is_library = "site-packages" in path and not path.startswith(ours[0])
-        matters = not is_library and (path.startswith(ours) or not path.startswith(theirs))
-        if matters and (path, writes) not in seen and not Path(path).is_dir():
+        path, writes = str(Path(access[0]).absolute()), access[1]
+        if (path, writes) not in seen:
             seen.add((path, writes))
-            lines.write(json.dumps([path, writes, stamp(path)]) + "\n")
+            if not (is_a_librarys(path, own_folders) or Path(path).is_dir()):
+                lines.write(json.dumps([path, writes, stamp(path)]) + "\n")
 
     sys.addaudithook(note)
-    for module in ("repro", "repro.core.files", "repro.core.errors"):  # loaded before the hook was
+    for module in ("repro", "repro.core.files", "repro.core.errors", "repro.core.reads"):
+        # These were loaded before the hook was.
         note("open", (sys.modules[module].__file__, "r", os.O_RDONLY))
 
 

@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 import itertools
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from repro.claims.checks import EQUAL_WITHIN
-from repro.claims.intervals import Interval, difference
+from repro.claims.contrasts import IS_BETTER, TEST, VALIDATION, Contrast, Control, Rows
 from repro.core.errors import InputError
-from repro.core.lazy import torch
+from repro.core.lazy import np, torch
 from repro.core.progress import warn
 from repro.data.dataset import add_dataset
+from repro.data.load import load_split
 from repro.data.register import dataset_from
 from repro.models import trial
 from repro.models.base import add_model
-from repro.models.own import OwnModel
+from repro.models.head import NoHead
+from repro.models.own import GivenModel
 from repro.models.weights import load_into, read_weights
 from repro.posterior.curvature import MAX_FULL_PARAMETERS
+from repro.runs.predictions import opened
 from repro.runs.project import names_in
-from repro.runs.results import Results
+from repro.runs.results import Result, Results
+from repro.runs.stored_run import predict
 from repro.runs.study import Study
-from repro.runs.vocabulary import default_set, difference_decimals, in_units, metric_name, run_label
+from repro.runs.vocabulary import run_label
+from repro.training.device import in_float64
 
 NAME = "your data"  # no registered data set can have a space in its name
 CONTROLS = {
@@ -32,9 +36,8 @@ CONTROLS = {
     "la_star": "temperature/matched",
     "mc_dropout": "temperature/matched_mc_dropout",
 }
-MARGINS = {**EQUAL_WITHIN, "nll": 0.02}
+FEWEST_ROWS = 20  # in any set; with fewer, the intervals' normal approximation fails
 _WORDS = {"better": "beats", "unclear": "may beat", "worse": "loses to"}
-_IS_BETTER = {"confidence": -1, "auroc": 1, "nll": -1}
 
 
 def audit(
@@ -48,37 +51,57 @@ def audit(
     """MAP, a temperature, LA, LA* and perhaps MC Dropout, each beside its matched temperature.
 
     The sets are as for `register_dataset`, but are read in batches and never copied. `train`
-    holds the rows that the network was trained on. The network is left as it was.
+    holds the rows that the network was trained on. The network runs where it lies and in its own
+    precision, and is left as it was; `device` is for the work on its outputs.
     """
+    from repro.models.given import GivenNetwork, input_dtype
+
     if not isinstance(network, torch.nn.Module):
         raise InputError(f"audit needs a trained nn.Module, not {type(network).__name__}.")
-    own = copy.deepcopy(network).cpu().float().eval()
-    model = OwnModel("your network", lambda: own, own.state_dict(), None)
+    model = GivenModel("your network", network)
 
     def classes(inputs: torch.Tensor) -> int:
         with torch.random.fork_rng([]):
-            return trial.try_out(copy.deepcopy(own), inputs, model.name).classes
+            return trial.try_out(GivenNetwork(network), inputs, model.name).classes
 
-    dataset = dataset_from(NAME, train, test, ood, validation, classes, is_streamed=True)
+    precision = torch.promote_types(input_dtype(network), torch.float32)
+    dataset = dataset_from(NAME, train, test, ood, validation, classes, streamed_as=precision)
     add_dataset(dataclasses.replace(dataset, title="Your data"))
     add_model(model)
     overrides = {"all.model": model.name, "mc_dropout.dropout": 0}
     study = Study(seeds=0, datasets=[NAME], device=device, overrides=overrides)
-    data = study.data(NAME)
-    methods, remark = ["la", "la_star"] + ["mc_dropout"] * model.own_dropout(data), ""
-    if (size := model.head_size(data)) > MAX_FULL_PARAMETERS:
-        methods.remove("la_star")
-        remark = (
+
+    def results_of(*runs: str) -> Results:
+        return study.fulfil(
+            [r for run in runs for r in study.requests_for(NAME, run, (0,), [], {})]
+        )
+
+    plain = results_of("map", "temperature")
+    methods, remark = _laplace_methods(plain.first)
+    if remark:
+        warn(remark)
+    methods += ["mc_dropout"] if model.own_dropout(study.data(NAME)) else []
+    return Audit(
+        plain + results_of(*(r for each in methods for r in (each, CONTROLS[each]))), remark
+    )
+
+
+def _laplace_methods(plain: Result) -> tuple[list[str], str]:
+    """Those that the network's head allows, and why any is left out."""
+    data, model = plain.spec.data, plain.spec.model
+    try:
+        model.check_head(data)
+        with opened(plain, data.test) as run:
+            for part in (data.validation, *plain.sets, data.train):
+                run.features(load_split(data, part, run.device))
+    except NoHead as error:
+        return [], str(error)
+    if (size := model.head_size(data) or 0) > MAX_FULL_PARAMETERS:
+        return ["la"], (
             f"The last layer has {size:,} parameters, too many for LA*'s full Hessian (the limit "
             f"is {MAX_FULL_PARAMETERS:,}), so only Kronecker Laplace was tried."
         )
-        warn(remark)
-    runs = ["map", "temperature", *(run for each in methods for run in (each, CONTROLS[each]))]
-    results = Audit(
-        study.fulfil([r for run in runs for r in study.requests_for(NAME, run, (0,), [], {})])
-    )
-    results.remark = remark
-    return results
+    return ["la", "la_star"], ""
 
 
 def audit_file(
@@ -93,7 +116,7 @@ def audit_file(
         raise InputError(
             f"{file} must define network, train and test. It lacks {', '.join(lacking)}."
         )
-    network = copy.deepcopy(names["network"])
+    network = names["network"]
     if weights and isinstance(network, torch.nn.Module):
         load_into(network, weights, f"the network of {file}")
     return audit(
@@ -101,64 +124,119 @@ def audit_file(
     )
 
 
-@dataclasses.dataclass(frozen=True)
-class Contrast:
-    """A method less its control, in points or nats."""
-
-    run: str
-    control: str
-    metric: str
-    interval: Interval
-
-    @property
-    def outcome(self) -> str:
-        found, margin = self.interval, MARGINS[self.metric]
-        least, most = sorted(end * _IS_BETTER[self.metric] for end in (found.low, found.high))
-        if least > margin or most < -margin:
-            return "better" if least > margin else "worse"
-        return "no better" if most < margin else "unclear"
-
-    def __str__(self) -> str:
-        size = f"{self.interval.estimate:+.{difference_decimals(self.metric)}f}".replace("-", "−")
-        return f"{metric_name(self.metric, default_set(self.metric))} ({size})"
-
-
 class Audit(Results):
     """Results, with the answer that they give."""
 
-    remark = ""
+    def __init__(self, results: Iterable[Result] = (), remark: str = "") -> None:
+        super().__init__(results)
+        self.remark = remark
+        plain = self.select("map").first
+        data, laplace = plain.spec.data, {"la", "la_star"} & set(self.runs)
+        self._parts = [data.validation, *plain.sets]
+        with opened(plain, data.test) as run:
+            splits = {part.name: load_split(data, part, run.device) for part in self._parts}
+            logits = {name: in_float64(run.logits(s)).cpu().numpy() for name, s in splits.items()}
+        labels = {name: splits[name].labels.cpu().numpy() for name in (VALIDATION, TEST)}
+        self._metrics = list(IS_BETTER) if data.ood else ["nll"]
+        self._rows = Rows(logits, labels, max(1, len(laplace) * len(self._metrics)))
+        self._contrasts = [c for run in CONTROLS if run in self.runs for c in self._compared(run)]
 
     def contrasts(self) -> list[Contrast]:
-        """OOD metrics against the matched temperature, and NLL against the one tuned for NLL."""
-        found = []
-        for run in (run for run in CONTROLS if run in self.runs):
-            for metric in _IS_BETTER:
-                control = "temperature" if metric == "nll" else CONTROLS[run]
-                sets = self.sets_behind(default_set(metric), NAME)
-                if interval := difference(self, run, control, metric, sets):
-                    found.append(
-                        Contrast(run, control, metric, interval.scaled(in_units(1, metric)))
-                    )
+        """Each method minus the best of its controls.
+
+        OOD confidence is compared with the matched temperature, AUROC with that and with MAP, and
+        NLL with both and with the temperature that was tuned for NLL.
+        """
+        return list(self._contrasts)
+
+    def _notes(self, run: str) -> dict[str, Any]:
+        return self.select(run).first.record.notes
+
+    def _compared(self, run: str) -> list[Contrast]:
+        result, rows, control = self.select(run).first, self._rows, CONTROLS[run]
+        data = result.spec.data
+        with opened(result, data.test) as fitted:
+            method = {
+                p.name: predict(fitted, load_split(data, p, fitted.device)) for p in self._parts
+            }
+        controls = [
+            rows.matched_control(control, self._notes(control)["temperature"], method[VALIDATION]),
+            Control("map", 1.0),
+            rows.tuned_control("temperature", self._notes("temperature")["temperature"]),
+        ]
+        counts = {"confidence": 1, "auroc": 2, "nll": 3}
+        found = [rows.contrast(run, method, m, controls[: counts[m]]) for m in self._metrics]
+        if self._small_sets() or self._is_at_chance() or self._notes(control)["at_edge"]:
+            undecided = (dataclasses.replace(each.interval, decides=False) for each in found)
+            return [
+                dataclasses.replace(c, interval=i) for c, i in zip(found, undecided, strict=True)
+            ]
         return found
+
+    def _small_sets(self) -> list[str]:
+        sizes = {name: len(logits) for name, logits in self._rows.logits.items()}
+        return [f"{name} has {size}" for name, size in sizes.items() if size < FEWEST_ROWS]
+
+    def _is_at_chance(self) -> bool:
+        """Whether the predicted classes match the labels no more often than shuffled ones would."""
+        rows, labels = self._rows, np.concatenate(list(self._rows.labels.values()))
+        predicted = np.concatenate([rows.logits[name].argmax(1) for name in rows.labels])
+        classes = rows.logits[TEST].shape[1]
+        shares = [np.bincount(each, minlength=classes) / len(each) for each in (predicted, labels)]
+        chance = float(shares[0] @ shares[1])
+        variance = chance + chance**2 - (shares[0] * shares[1]) @ (shares[0] + shares[1])
+        error = math.sqrt(
+            max(0.0, float(variance)) / len(labels)
+        )  # as in the test of Cohen's kappa
+        return bool((predicted == labels).mean() <= chance + 2 * error + 1e-12)
+
+    def _obstacles(self) -> list[str]:
+        """What the reader has to know before any verdict."""
+        found = []
+        if self._is_at_chance():
+            accuracy = self.values("map", "accuracy", TEST)[0]
+            found.append(
+                f"The network's test accuracy, {accuracy:.1%}, cannot be told from chance. Check "
+                "that the weights are loaded, and the inputs prepared as in training."
+            )
+        for run in (
+            run
+            for run in self.runs
+            if run.startswith("temperature") and self._notes(run)["at_edge"]
+        ):
+            temperature = self._notes(run)["temperature"]
+            found.append(f"{run_label(run)} ended at the bound of its search, {temperature:.0e}.")
+        if self._notes("temperature").get("no_mistakes"):
+            found.append("No validation row is wrong, so no temperature could be tuned for NLL.")
+        return found
+
+    def _verdict(self, outcomes: set[str]) -> str:
+        if not outcomes:
+            return "Laplace could not be tried."
+        if small := self._small_sets():
+            return (
+                f"There are too few rows to tell Laplace from a temperature: {', '.join(small)}, "
+                f"and each set needs {FEWEST_ROWS}."
+            )
+        if not any(each.interval.decides for each in self._contrasts if each.run != "mc_dropout"):
+            return "So Laplace cannot be compared with a temperature."
+        if "better" in outcomes:
+            return "Yes. For this network, Laplace does something that a temperature does not."
+        if "unclear" in outcomes:
+            return "There are too few rows to tell Laplace from a temperature."
+        return "No. For this network, Laplace does nothing that a temperature does not."
 
     def answer(self) -> str:
         """Is Laplace more than a temperature for this network?"""
-        laplace = [each for each in self.contrasts() if each.run != "mc_dropout"]
-        outcomes = {each.outcome for each in laplace}
-        verdict = "No. For this network, Laplace does nothing that a temperature does not."
-        if "better" in outcomes:
-            verdict = "Yes. For this network, Laplace does something that a temperature does not."
-        elif "unclear" in outcomes:
-            verdict = "These rows are too few to tell Laplace from a temperature."
-        sentences = [verdict]
+        laplace = [each for each in self._contrasts if each.run != "mc_dropout"]
+        sentences = [*self._obstacles(), self._verdict({each.outcome for each in laplace})]
+        deciding = [each for each in laplace if each.interval.decides]
         for (outcome, words), run in itertools.product(_WORDS.items(), CONTROLS):
-            if found := [
-                str(each) for each in laplace if (each.outcome, each.run) == (outcome, run)
-            ]:
+            if found := [str(c) for c in deciding if (c.outcome, c.run) == (outcome, run)]:
                 sentences.append(f"{run_label(run)} {words} its control in {', '.join(found)}.")
-        if not self.ood_sets(NAME):
+        if laplace and not self.ood_sets(NAME):
             sentences.append("Without an OOD set, only the test NLL was compared.")
-        return " ".join(filter(None, [*sentences, self.remark]))
+        return " ".join(filter(None, [*sentences, self.remark, self.first.spec.data.rows_in_words]))
 
     def __repr__(self) -> str:
-        return f"{self.answer()}\n{super().__repr__()}"
+        return f"{self.answer()}\n{self._heading()}"

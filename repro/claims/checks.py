@@ -21,6 +21,7 @@ from repro.runs.vocabulary import default_set, run_label
 
 Costs = dict[str, dict[str, dict[str, list[float]]]]  # data set, run, quantity -> seconds
 
+COST_QUANTITIES = ("training", "own_fit", "prediction")  # no study adds to the benchmark
 EQUAL_WITHIN = {"confidence": 2.0, "auroc": 0.5, "accuracy": 0.5}
 
 
@@ -52,6 +53,8 @@ class Check:
         for name, kind in setting_types(Check).items():
             if (value := getattr(self, name)) != getattr(Check, name, None):
                 object.__setattr__(self, name, coerce(f"A check's {name}", value, kind))
+        for name in ("on", "b_on", "set", "source"):
+            object.__setattr__(self, name, getattr(self, name).strip().lower())
         for dataset in filter(None, (self.on, self.b_on)):
             dataset_named(dataset)
 
@@ -62,6 +65,10 @@ class Check:
     @property
     def eval_set(self) -> str:
         return self.set or default_set(self.metric)
+
+    @property
+    def runs(self) -> list[str]:
+        return list(filter(None, [self.a, self.b, self.base, *self.among]))
 
     def about(self, operator: str) -> str:
         other = f"{DATASETS[self.b_on]} " if self.b_on else ""

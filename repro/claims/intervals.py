@@ -143,7 +143,8 @@ def contrast(
 ) -> Interval | None:
     """A formula of some runs' values: seed by seed if they share networks, or else of the means."""
     sides = [
-        [r for r in results if r.run == run and mean_over_sets([r], metric, sets)] for run in runs
+        [r for r in results if r.run == run and mean_over_sets([r], metric, sets)]
+        for run in map(results.full_name, runs)
     ]
     if not all(sides):
         return None
@@ -171,7 +172,10 @@ def difference(
     results: Results, a: str, b: str, metric: str, sets: list[str], by_rows: bool = False
 ) -> Interval | None:
     """a − b on one data set: paired where they share networks, and Welch's where they do not."""
-    sides = [[result for result in results if result.run == run] for run in (a, b)]
+    sides = [
+        [result for result in results if result.run == run]
+        for run in map(results.full_name, (a, b))
+    ]
     first, second = (list(mean_over_sets(side, metric, sets).values()) for side in sides)
     error = standard_error(second)
     if len(first) > 1 and error is not None and not (by_rows or paired_seeds(*sides)):

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from repro.benchmarks import published_costs
-from repro.claims.checks import Check, Evidence, Records
+from repro.claims.checks import COST_QUANTITIES, Check, Evidence, Records
 from repro.claims.intervals import holm
-from repro.claims.own import read_claims, requests_behind
+from repro.claims.own import advice, read_claims, requests_behind
 from repro.claims.reference import Published, compare, published_numbers, set_caveat
 from repro.claims.rules import RULES, checks_of
 from repro.claims.verdicts import WORST_FIRST, Verdict, answer, combined, limited
@@ -23,12 +23,11 @@ from repro.runs.profiles import DEFAULT_VARIANT
 from repro.runs.profiles.protocol import Standing, departures, weakest
 from repro.runs.results import OOD_MEAN, Results
 from repro.runs.study import DEFAULT_PROFILE, Study
-from repro.runs.vocabulary import metric_name, network_name, run_label
+from repro.runs.vocabulary import metric_name, narrowed_mean, network_name, run_label
 
 OURS = "our question"
 SOURCES = {"P": "the paper", "B": "the blog", "M": "MC Dropout", "O": OURS}
 _REPRODUCED_SOURCES = ("the paper", "the blog", "MC Dropout")  # the rest get yes or no
-COST_QUANTITIES = ("training", "own_fit", "prediction")  # no study adds to the benchmark
 _FIELDS = ("statement", "chapter", "source", "remark", "profile")
 
 
@@ -94,7 +93,7 @@ def judge(name: str, claim: dict[str, Any], records: Records, only: str = "") ->
         verdict = max(verdicts, key=WORST_FIRST.index)  # any one case is enough
         own = [each for case in decided for each in case]
         texts = name, source, claim["statement"], claim["chapter"], dataset
-        caveat = _caveat(own, records, claim) if claim["chapter"] else _own_caveat(own, claim)
+        caveat = (_caveat if claim["chapter"] else _own_caveat)(own, records, claim)
         findings.append(Finding(*texts, verdict, own, caveat))
     return findings
 
@@ -116,6 +115,7 @@ def _decided(evidence: list[Evidence], source: str) -> list[Evidence]:
 def _caveat(evidence: list[Evidence], records: Records, claim: dict[str, Any]) -> str:
     dataset = evidence[0].dataset
     notes = [claim.get("remark"), *(each.check.stand_in for each in evidence)]
+    notes.append(_narrowed(evidence, records))
     is_on_protocol = not all(result.departures for result in records.on(dataset))
     if is_on_protocol and any(e.check.eval_set == OOD_MEAN and e.interval for e in evidence):
         notes.append(set_caveat(records.on(dataset), evidence[0].check.source))
@@ -134,11 +134,17 @@ def _caveat(evidence: list[Evidence], records: Records, claim: dict[str, Any]) -
     return "; ".join(dict.fromkeys(filter(None, notes)))
 
 
-def _own_caveat(evidence: list[Evidence], claim: dict[str, Any]) -> str:
+def _own_caveat(evidence: list[Evidence], records: Records, claim: dict[str, Any]) -> str:
     absent = [each.check for each in evidence if each.seen is Verdict.NOT_TESTED]
-    runs = dict.fromkeys(filter(None, (run for c in absent for run in (c.a, c.b, c.base))))
-    advice = f"to test it, store {', '.join(runs)} with `repro run` or `repro study`" * bool(runs)
-    return "; ".join(filter(None, [claim.get("remark"), advice]))
+    notes = claim.get("remark"), _narrowed(evidence, records), advice(absent)
+    return "; ".join(filter(None, notes))
+
+
+def _narrowed(evidence: list[Evidence], records: Records) -> str:
+    """Which runs keep a set out of the OOD mean that the claim is about."""
+    if not any(each.check.eval_set == OOD_MEAN and each.interval for each in evidence):
+        return ""
+    return narrowed_mean(records.on(evidence[0].dataset)).removesuffix(".")
 
 
 @functools.cache
@@ -221,8 +227,10 @@ class Ledger:
     def __init__(self, study: Study) -> None:
         users = read_claims(study.profile.claim_files, set(claims()))
         self.study, self.claims = study, claims() | users
-        listed = [check for claim in users.values() for _, check in checks(claim)]
-        self.records = _records(study, [r for each in listed for r in requests_behind(each, study)])
+        listed = [pair for claim in users.values() for pair in checks(claim)]
+        self.records = _records(
+            study, [r for pair in listed for r in requests_behind(*pair, study)]
+        )
         self.finding = functools.cache(self._finding)
 
     @functools.cached_property

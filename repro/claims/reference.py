@@ -90,6 +90,10 @@ def relative_cost(method: str, quantity: str) -> float:
     return _index()["paper", "", method, "", "", quantity].mean
 
 
+def has_relative_cost(method: str, quantity: str) -> bool:
+    return ("paper", "", method, "", "", quantity) in _index()
+
+
 def set_caveat(results: Results, source: str = "") -> str:
     """How our OOD mean differs from a source's; or, without one, if it is like neither's."""
     if not results or ("paper", results.first.dataset) not in AVERAGED:

@@ -16,6 +16,7 @@ from repro.claims.verdicts import Verdict
 from repro.core.errors import InputError, unknown
 from repro.core.lazy import np
 from repro.data.catalog import TRAINING_NORMALISATION
+from repro.evaluation.measures import STANDARD
 from repro.runs.profiles.protocol import Standing, weakest
 from repro.runs.results import mean_over_sets
 from repro.runs.vocabulary import in_units, metric_name, run_label
@@ -193,25 +194,75 @@ RULES: dict[str, Callable[[Check, Records], Evidence]] = {
 }
 
 
+_BOUNDS = ("above", "below", "within")
+_PERCENTAGES = ("accuracy", "ece", "confidence", "auroc", "fpr95", "ece_as_released")
+_READS = {  # besides `on`, `case` and `stand_in`
+    "difference": ("a", "b", "metric", "set", "null", *_BOUNDS),
+    "level": ("a", "metric", "set", *_BOUNDS),
+    "moves": ("a", "b", "metric", "set", "within"),
+    "share": ("a", "b", "base", "metric", "set", *_BOUNDS),
+    "spread": ("a", "b", "b_on", "metric", "set", "above", "below"),
+    "cost": ("a", "b", "metric", "factor", "above", "below"),
+    "slope": ("a", *_BOUNDS),
+    "instability": ("a", "above", "priors"),
+    "ranking": ("among", "change", "metric", "set"),
+    "published": ("a", "metric", "set", "source", "variant", "factor", "within"),
+}
+_NEEDED = {
+    "a": "a run, in `a`",
+    "b": "a run, in `b`",
+    "base": "a run, in `base`",
+    "metric": "a `metric`",
+}
+
+
+def _check_entries(kind: str, table: dict[str, Any]) -> None:
+    """Refuse an entry that the rule would not read, and so the claim would not test."""
+    reads = _READS[kind]
+    for name in table.keys() - {"on", "case", "stand_in", *reads}:
+        raise InputError(f"A {kind} check does not read `{name}`. It takes {', '.join(reads)}.")
+    for name in (name for name in _NEEDED if name in reads and not table.get(name)):
+        raise InputError(f"A {kind} check needs {_NEEDED[name]}, or it could not fail: {table}")
+    for sole in table.keys() & {"within", "factor"}:
+        for other in sorted(table.keys() & {"factor", *_BOUNDS} - {sole}):
+            raise InputError(f"A check takes `{sole}` or `{other}`, and cannot read both: {table}")
+
+
+def _possible_values(kind: str, metric: str) -> tuple[float, float]:
+    """The range of what a rule finds, in the units of its bounds."""
+    top = 2 if metric == "brier" else 100 if metric in _PERCENTAGES else math.inf
+    lowest = {
+        "difference": -top,
+        "level": 0 if metric in STANDARD else -top,
+        "spread": 0,
+        "cost": 0,
+    }
+    return lowest.get(kind, -math.inf), top if kind in ("difference", "level") else math.inf
+
+
 def checks_of(kind: str, table: dict[str, Any]) -> list[Check]:
     """A check that could not fail is an error."""
     if kind not in RULES:
         raise unknown("rule", kind, RULES)
     checks = expand(table)
+    _check_entries(kind, table)
     for check in checks:
-        above, below = check.bounds
-        has_bound = above < below and (math.isfinite(above) or math.isfinite(below))
+        (above, below), (lowest, highest) = check.bounds, _possible_values(kind, check.metric)
+        has_bound = above < below and (above > lowest or below < highest)
+        if "null" in table and 0 not in check.bounds:
+            raise InputError(f"A check reads `null` only where a bound is 0: {table}")
         lacks = {
             "ranking": "" if len(check.among) > 1 else "two or more runs in `among`",
             "published": "" if check.source else "a `source`",
             "moves": "" if check.within else "`within`",
             "instability": "" if has_bound and check.priors else "`above` and `priors`",
             "cost": "" if has_bound or check.factor else "a bound, or `factor`",
-        }.get(kind, "" if has_bound else "a bound: `above`, `below` or `within`")
-        if kind in ("difference", "moves", "share", "spread", "cost") and not (check.a and check.b):
-            lacks = lacks or "two runs, in `a` and `b`"
-        if kind == "level" and not check.a:
-            lacks = lacks or "a run, in `a`"
+        }.get(
+            kind,
+            "" if has_bound else "a bound that some value misses: `above`, `below` or `within`",
+        )
+        if check.a == check.b and not check.b_on and kind != "ranking":
+            lacks = lacks or "two different runs"
         if lacks:
             raise InputError(f"A {kind} check needs {lacks}, or it could not fail: {table}")
         if kind == "ranking" and check.change not in _CHANGES:

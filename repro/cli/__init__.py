@@ -24,8 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         chosen = parser._subparsers._group_actions[0].choices[options.command]  # type: ignore[union-attr,index]
         chosen.error(str(unknown("option", unrecognised[0], chosen._option_string_actions)))
     try:
-        for file in options.imports:
-            import_module("repro.runs.project").import_file(file)
+        if options.imports:
+            import_module("repro.runs.project").import_files(options.imports)
         groups = (import_module(f"{__name__}.{group}") for group in _GROUPS)
         group = next(each for each in groups if hasattr(each, options.command))
         status = getattr(group, options.command)(options)

@@ -1,6 +1,7 @@
 """Where the package keeps things, and how it writes them without losing anything."""
 
 import contextlib
+import errno
 import os
 import tempfile
 import tomllib
@@ -12,6 +13,7 @@ from repro.core.errors import InputError, StoreError
 
 PACKAGE = Path(__file__).resolve().parents[1]
 PUBLISHED = PACKAGE / "published"
+_FILE_IN_USE = (5, 32, 33)  # Windows' errors for replacing a file that another program has open
 
 
 def cache_folder() -> Path:
@@ -37,10 +39,14 @@ def explained_writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        fix = "Choose a folder that you can write to"
+        if getattr(error, "winerror", None) in _FILE_IN_USE:
+            fix = "Close any program that has the file open, or choose another folder"
+        elif error.errno in (errno.ENOSPC, errno.EDQUOT):
+            fix = "Free some space, or choose another folder"
         raise StoreError(
-            f"Cannot write {path}: {error.strerror}. Nothing already stored was lost. Free some "
-            "space or choose a writable folder (REPRO_STORE for runs, TMPDIR for temporary "
-            "files), then run again."
+            f"Cannot write {path}: {error.strerror}. Nothing already stored was lost. {fix} "
+            "(REPRO_STORE for runs, TMPDIR for temporary files), then run again."
         ) from error
 
 

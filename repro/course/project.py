@@ -14,8 +14,10 @@ from repro.core.hashing import digest
 from repro.course.student import student_seeds
 from repro.runs.results import Results
 from repro.runs.study import Study
+from repro.runs.vocabulary import is_percentage
 
 FEWEST_SEEDS, MOST_SEEDS = 3, 12
+WIDEST_MARGIN = {True: 5, False: 0.1}  # for a claim of no difference: in points, or else in nats
 
 
 def _parsed(claim: str) -> dict[str, Any]:
@@ -35,6 +37,14 @@ def rule_of(claim: str) -> Check:
     rule, *others = (check for _, check in checks(_parsed(claim)))
     if others or not (rule.a and rule.b and rule.metric) or rule.a == rule.b:
         raise InputError("The claim needs one check, with one `metric` and two runs, `a` and `b`.")
+    above, below = rule.bounds
+    widest = WIDEST_MARGIN[is_percentage(rule.metric)]
+    if above < -widest and below > widest:
+        raise InputError(
+            f"Two methods that do not differ at all would pass this claim by more than {widest:g}, "
+            f"so it could hardly fail. Put a bound between −{widest:g} and {widest:g}, or leave "
+            "zero outside the range."
+        )
     return rule
 
 

@@ -13,6 +13,7 @@ from repro.data import datasets as datasets  # importing it registers them
 from repro.data.dataset import DATASETS as DATASETS
 from repro.data.dataset import Dataset, Edition, all_set_names, dataset_named, source_of
 from repro.data.forms import FORMS, Form
+from repro.data.own import require_known_labels
 from repro.data.parts import TRAINING_NORMALISATION as TRAINING_NORMALISATION
 from repro.data.parts import EvalSet as EvalSet
 
@@ -92,6 +93,17 @@ class DataSpec:
     def title(self) -> str:
         return self.dataset.title + self.edition.suffix
 
+    @property
+    def rows_in_words(self) -> str:
+        """For a user's data set, how its rows were used; for a built-in one, nothing."""
+        if self.dataset.is_built_in:
+            return ""
+        origin = "" if self.edition.validation else " (taken from the test set that was given)"
+        return (
+            f"Rows: {self.train_rows:,} for training, {self.validation_rows:,} for validation"
+            f"{origin} and {self.test_rows:,} for the test."
+        )
+
     @cached_property
     def train(self) -> EvalSet:
         return EvalSet(
@@ -129,6 +141,7 @@ class DataSpec:
         if isinstance(name, EvalSet):
             if name.name in self.ood or not (own := self.form.fitted(name, self.train)):
                 raise InputError(f"{self.title} cannot take images named {name.name!r}.")
+            require_known_labels(own, self.classes)
             return own
         name = str(name).lower()
         if name == "test":

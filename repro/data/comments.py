@@ -22,6 +22,8 @@ from repro.data.pretrained import PADDING, from_hub
 from repro.data.sources import Source
 
 _WILDS_SPLITS = {"train": "train", "validation": "val", "test": "test"}
+# By a source's fingerprint, that of its identity columns. It is kept apart, as it is in no key.
+_GROUPS = {"02f3bf1d7d55cbba": "7a308fa43f9bba29"}
 TEXTS_AT_ONCE = 2048  # the tokeniser's own objects take a hundred times the memory of the ids
 _CHARACTERS_PER_TOKEN = 100  # no word piece is longer, so cutting here only saves time
 
@@ -77,6 +79,11 @@ def fingerprint(frame: pd.DataFrame) -> str:
     return digest(sorted(rows))
 
 
+def _fingerprint_of_groups(frame: pd.DataFrame) -> str:
+    columns = (map(int, frame[identity]) for identity in FIVE_IDENTITIES)
+    return digest(sorted(zip(frame["text_id"], *columns, strict=True)))
+
+
 def _read_subset(path: Path) -> pd.DataFrame:
     frame = pd.read_csv(path, keep_default_na=False, dtype={"text_id": str, "comment_text": str})
     return frame[["text_id", "comment_text", "toxic", *FIVE_IDENTITIES]]
@@ -101,6 +108,10 @@ def _read_checked(source: Source, reader: Callable[[Path], pd.DataFrame], path: 
         raise ValueError(f"it gives {len(frame):,} comments, and should give {source.rows:,}")
     if source.fingerprint and fingerprint(frame) != source.fingerprint:
         raise ValueError("its texts or labels differ from the study's")
+    if not frame["text_id"].eq(frame["comment_text"].map(text_id)).all():
+        raise ValueError("its ids are not its texts' hashes, and the ids decide the splits")
+    if (groups := _GROUPS.get(source.fingerprint)) and _fingerprint_of_groups(frame) != groups:
+        raise ValueError("its identity columns differ from the study's")
     return frame.sort_values(["text_id", "toxic"], ignore_index=True)
 
 

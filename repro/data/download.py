@@ -7,7 +7,7 @@ import socket
 import sys
 import tarfile
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -44,14 +44,20 @@ def hosts(source: Source) -> list[Fetch]:
     return [*official, *[_from_mirror] * (source.name in mirrors.FILES)]
 
 
-def download(source: Source, fetch: Fetch, folder: Path) -> list[Path]:
-    """Fetch into a scratch folder, and move the files into `folder` once all have arrived."""
+@contextlib.contextmanager
+def turn_to_download(folder: Path) -> Iterator[None]:
+    """Wait until no other process is downloading into the folder."""
     from filelock import FileLock
 
-    print(f"Downloading {source.name} ...", file=sys.stderr)
     folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.parent / "download.lock"):
+        yield
+
+
+def download(source: Source, fetch: Fetch, folder: Path) -> list[Path]:
+    """Fetch into a scratch folder, and move the files into `folder` once all have arrived."""
+    print(f"Downloading {source.name} ...", file=sys.stderr)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(FileLock(folder.parent / "download.lock"))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder.parent)))
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))
         stack.callback(socket.setdefaulttimeout, socket.getdefaulttimeout())

@@ -13,7 +13,7 @@ from repro.data import comments, transforms
 from repro.data.images import read_images
 from repro.data.layouts import layouts
 from repro.data.locate import download_folder, existing, user_folder
-from repro.data.own import read_own_images, require_unchanged
+from repro.data.own import read_own_images, read_own_labels, require_unchanged
 from repro.data.parts import EvalSet, derived_from
 from repro.data.pretrained import model_location
 from repro.data.sources import Source
@@ -79,7 +79,8 @@ class Pictures(Form):
         if part.path:
             images = read_own_images(Path(part.path), part.source.shape)
             require_unchanged(part)
-            classes = np.zeros(len(images), np.int64)
+            given = read_own_labels(Path(part.path), len(images)) if part.has_labels else None
+            classes = np.zeros(len(images), np.int64) if given is None else given
         else:
             images, classes = self.read(part.source)
         pixels, labels = (torch.from_numpy(a[part.start : part.stop]) for a in (images, classes))

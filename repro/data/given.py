@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+from collections import Counter
 from typing import Any
 
 from repro.core.errors import InputError
@@ -11,6 +12,7 @@ from repro.core.lazy import np, torch
 from repro.data.sources import Source
 
 _ROWS_AT_ONCE = 256
+MOST_ROUNDING = 0.01  # of a feature's standard deviation
 
 
 def _as_tensor(values: Any, what: str) -> torch.Tensor:
@@ -25,6 +27,8 @@ def _as_tensor(values: Any, what: str) -> torch.Tensor:
 
 
 def _numbers(values: Any) -> np.ndarray:
+    if np.ma.is_masked(values):
+        raise ValueError("some are masked, and would be read as their fill value")
     array = np.array(values)
     if array.dtype.kind not in "biufO" or not (
         array.dtype.kind != "O" or hasattr(values, "dtypes")
@@ -46,24 +50,53 @@ def _checked_labels(values: Any, rows: int, what: str) -> torch.Tensor:
     return labels.long()
 
 
-class GivenRows:
-    """Unless `is_streamed`, it keeps a copy, so that a later change cannot outdate a key.
+def _require_same_order(inputs: Any, labels: Any, what: str) -> None:
+    """Rows meet their labels by position, which pandas' index can show to be a mistake."""
+    first, second = (getattr(each, "index", None) for each in (inputs, labels))
+    if not (hasattr(first, "equals") and hasattr(second, "equals")) or first.equals(second):  # type: ignore[union-attr]
+        return
+    if first.sort_values().equals(second.sort_values()):  # type: ignore[union-attr]
+        raise InputError(
+            f"The inputs and labels of {what} have the same index in another order. Give "
+            "labels.loc[inputs.index]; or arrays, if they belong together as they stand."
+        )
 
-    `order` is a fixed shuffle: the first rows of a set that is sorted by class are no sample.
+
+class GivenRows:
+    """Rows and their labels, with `order`, a fixed shuffle: a set may be sorted by class.
+
+    Rows are copied as float32, so that a later change cannot outdate a key. With `streamed_as`,
+    they stay where they are, and each batch is read in that type. A data frame's columns are put in
+    the order of those of `like`.
     """
 
-    def __init__(self, given: Any, what: str, labelled: bool, is_streamed: bool = False) -> None:
-        self.what, self.is_streamed = what, is_streamed
+    def __init__(
+        self,
+        given: Any,
+        what: str,
+        labelled: bool,
+        streamed_as: torch.dtype | None = None,
+        like: GivenRows | None = None,
+    ) -> None:
+        self.what, self.is_streamed = what, streamed_as is not None
+        self._dtype = streamed_as or torch.float32
+        self.class_names = getattr(given, "classes", None) if labelled else None
+        inputs, labels = self._inputs_and_labels(given, labelled)
+        self.columns = list(inputs.columns) if hasattr(inputs, "columns") else None
+        if self.columns and like and like.columns:
+            inputs = self._in_the_order_of(like, inputs)
+        is_indexed = isinstance(inputs, torch.utils.data.Dataset | torch.Tensor | np.ndarray)
+        self._inputs = inputs if is_indexed else _as_tensor(inputs, what)
+        rows = len(self._inputs)
+        self.order = torch.from_numpy(np.random.RandomState(0).permutation(rows))
         with torch.random.fork_rng([]):  # a random transform gives the same draw every time
             torch.default_generator.manual_seed(0)
-            self._inputs, labels = self._inputs_and_labels(given, labelled)
-            rows = len(self._inputs)
-            self.order = torch.from_numpy(np.random.RandomState(0).permutation(rows))
-            self.labels = _checked_labels(labels if labelled else np.zeros(rows), rows, what)
+            self._require_precision(self._read(self.order[:_ROWS_AT_ONCE])[0])
             self.shape = tuple(self.take(self.order[:2]).shape[1:])
-            if not is_streamed:
-                chunks = torch.arange(rows).split(_ROWS_AT_ONCE)
-                self._inputs = self._stacked(torch.cat, list(map(self.take, chunks)))
+            torch.default_generator.manual_seed(0)
+            own_labels = self._read_all(labelled)
+        labels = labels if labels is not None else own_labels
+        self.labels = _checked_labels(labels if labelled else np.zeros(rows), rows, what)
 
     def _inputs_and_labels(self, given: Any, labelled: bool) -> tuple[Any, Any]:
         if isinstance(given, torch.utils.data.DataLoader | torch.utils.data.IterableDataset):
@@ -82,11 +115,55 @@ class GivenRows:
         if not is_sized or not len(inputs) or (labelled and not (is_pair or is_dataset)):
             wanted = "a pair (inputs, labels)" if labelled else "an array of inputs"
             raise InputError(f"{self.what} must be {wanted} or a torch Dataset, with some rows.")
-        if is_dataset and labelled:
-            labels = [self._label_of(given[row]) for row in range(len(given))]
-        elif not (is_dataset or torch.is_tensor(inputs) or isinstance(inputs, np.ndarray)):
-            inputs = _as_tensor(inputs, self.what)
+        if labelled:
+            _require_same_order(inputs, labels, self.what)
         return inputs, labels
+
+    def _in_the_order_of(self, like: GivenRows, frame: Any) -> Any:
+        ours, theirs = self.columns or [], like.columns or []
+        if ours == theirs:
+            return frame
+        if Counter(ours) != Counter(theirs) or len(set(ours)) < len(ours):
+            odd = [name for name in (*ours, *theirs) if (ours + theirs).count(name) != 2]
+            raise InputError(
+                f"{self.what} and {like.what} differ in their columns, such as {odd[0]!r}. Give "
+                "both the same columns, each once; their order does not matter."
+            )
+        self.columns = theirs
+        return frame[theirs]
+
+    def _require_precision(self, sample: torch.Tensor) -> None:
+        """Refuse a feature whose variation is lost beside its size, as a timestamp's is."""
+        if sample.dtype not in (torch.float64, torch.int32, torch.int64) or len(sample) < 2:
+            return
+        exact = sample.flatten(1).double()
+        rounding, spread = (exact.to(self._dtype) - exact).abs().amax(0), exact.std(0)
+        varies = spread > 1e-13 * exact.abs().amax(0)
+        if (is_lost := varies & rounding.isfinite() & (rounding > MOST_ROUNDING * spread)).any():
+            place = int(is_lost.int().argmax())
+            name = self.columns[place] if self.columns else place
+            raise InputError(
+                f"Feature {name!r} of {self.what} lies near {float(exact[0, place]):.3g} and "
+                f"varies by only {float(spread[place]):.3g}, which float32 cannot hold. Subtract "
+                "its mean."
+            )
+
+    def _read_all(self, labelled: bool) -> list[Any]:
+        """One pass: it checks and hashes each row, copies it unless streamed, and gives a
+        Dataset's labels."""
+        self.hashes: list[int] = []
+        labels, copies = list[Any](), list[torch.Tensor]()
+        if self.is_streamed and not labelled:
+            return []
+        for rows in torch.arange(len(self.order)).split(_ROWS_AT_ONCE):
+            inputs, items = self._read(rows)
+            taken = self._checked(inputs, rows)
+            self.hashes += [hash(row.tobytes()) for row in taken.flatten(1).numpy()]
+            labels += map(self._label_of, items if labelled else [])
+            copies += [] if self.is_streamed else [taken]
+        if copies:
+            self._inputs = self._stacked(torch.cat, copies)
+        return labels
 
     def _label_of(self, item: Any) -> Any:
         if not isinstance(item, tuple | list) or len(item) < 2:
@@ -101,15 +178,22 @@ class GivenRows:
         return joined
 
     def take(self, rows: torch.Tensor) -> torch.Tensor:
-        """A copy. Floats become float32; whole numbers stay whole, since they may be tokens."""
+        """A copy of some rows. Whole numbers stay whole, since they may be tokens."""
+        return self._checked(self._read(rows)[0], rows)
+
+    def _read(self, rows: torch.Tensor) -> tuple[torch.Tensor, list[Any]]:
+        """The rows in their own type, and the items that a Dataset gave for them."""
+        items = []
         if isinstance(self._inputs, torch.utils.data.Dataset):
-            items = (self._inputs[row] for row in rows.tolist())
+            items = [self._inputs[row] for row in rows.tolist()]
             firsts = (item[0] if isinstance(item, tuple | list) else item for item in items)
             taken = self._stacked(torch.stack, [_as_tensor(each, self.what) for each in firsts])
         else:
             taken = _as_tensor(self._inputs[rows.numpy()], self.what)
-        taken = taken[:, None] if taken.ndim == 1 else taken
-        taken = taken.float() if taken.is_floating_point() else taken
+        return taken[:, None] if taken.ndim == 1 else taken, items
+
+    def _checked(self, taken: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        taken = taken.to(self._dtype) if taken.is_floating_point() else taken
         if not (is_finite := taken.flatten(1).isfinite().all(1)).all():
             raise InputError(
                 f"Row {int(rows[~is_finite][0])} of {self.what} (from 0) holds NaN or infinity. "

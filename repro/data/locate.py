@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from repro.core.errors import DataError, DownloadError
 from repro.core.files import PACKAGE, cache_folder, folder_from_environment
-from repro.data.download import download, hosts
+from repro.data.download import Fetch, download, hosts, turn_to_download
 from repro.data.layouts import DAMAGE
 from repro.data.sources import Source
 
@@ -37,6 +37,20 @@ def existing(source: Source, places: Iterable[tuple[str, T]]) -> Iterator[tuple[
                 yield folder / place, reader
 
 
+def _copies(source: Source, places: Iterable[tuple[str, T]]) -> list[tuple[Path, int]]:
+    """The copies on this machine, each with the time of its last change."""
+    return [(path, path.stat().st_mtime_ns) for path, _ in existing(source, places)]
+
+
+def _download_once(
+    source: Source, fetch: Fetch, places: Iterable[tuple[str, T]], tried: list[tuple[Path, int]]
+) -> list[Path]:
+    """Download nothing if a copy that has not been `tried` arrived while this process waited."""
+    with turn_to_download(download_folder()):
+        has_arrived = set(_copies(source, places)) - set(tried)
+        return [] if has_arrived else download(source, fetch, download_folder())
+
+
 def obtain(source: Source, places: list[tuple[str, Callable[[Path], T]]]) -> T:
     """Read the first copy there is. A damaged download is fetched again; a user's file is kept."""
     advice = (
@@ -44,12 +58,14 @@ def obtain(source: Source, places: list[tuple[str, Callable[[Path], T]]]) -> T:
         f"REPRO_DATA names) as {' or '.join(place for place, _ in places)}."
     )
     failures: list[str] = []
+    tried: list[tuple[Path, int]] = []
     for fetch in (None, *hosts(source)):
         try:
-            fetched = download(source, fetch, download_folder()) if fetch else []
+            fetched = _download_once(source, fetch, places, tried) if fetch else []
         except (*DAMAGE, shutil.Error) as error:
             failures.append(str(error))
             continue
+        tried = _copies(source, places)
         for path, reader in existing(source, places):
             try:
                 return reader(path)

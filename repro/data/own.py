@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,23 +17,67 @@ from repro.data.sources import Source
 MAX_IMAGES = 1_000_000
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".jpe", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
 _SUFFIXES |= {".pgm", ".ppm", ".avif"}
+_OTHER_PICTURES = {".heic", ".heif", ".jxl", ".jp2", ".svg", ".psd", ".dcm", ".dng", ".cr2", ".nef"}
+_OTHER_PICTURES |= {".arw", ".tga", ".ico", ".pbm", ".pnm", ".exr", ".npy", ".npz"}
+_WITHOUT_LABELS = "To do without labels, pass labelled=False, or save the pictures alone."
+_HIDDEN = (".", "__MACOSX")
 _CLUTTER = {".ini", ".db"}  # what Windows leaves in a folder of pictures
 
 
-def own_images(path: str | Path, name: str | None = None) -> EvalSet:
+def own_images(path: str | Path, name: str | None = None, labelled: bool = True) -> EvalSet:
     """An OOD set for `eval_sets=[...]`, from a folder of pictures or an `.npz` with `images`.
 
     Pictures are resized and recoloured to fit the data set, and normalised like its training set.
+    If the `.npz` has `labels`, the set gets accuracy, NLL and ECE too, unless `labelled` is false.
     """
     path = Path(path).expanduser().absolute()
     fingerprint = _fingerprint(path)
     name = name or (path.stem if path.is_file() else path.resolve().name)
     if name in RESERVED_NAMES:
         raise InputError(f"{name!r} already names an evaluation set. Pass another `name`.")
-    if skipped := [f for f in _visible(path) if f.suffix.lower() not in _SUFFIXES | _CLUTTER]:
-        warn(f"Skipping {counted(len(skipped), 'file')} of other kinds, such as {skipped[0]}.")
+    others = [
+        f for f in _visible(path) if f.suffix.lower() not in _SUFFIXES | _CLUTTER or not f.exists()
+    ]
+    for file in others:
+        if not file.exists() or file.suffix.lower() in _OTHER_PICTURES:
+            raise InputError(
+                f"Cannot read {file}. Convert it to PNG, or move it out of the folder."
+            )
+    if others:
+        warn(f"Skipping {counted(len(others), 'file')} of other kinds, such as {others[0]}.")
     rows = len(read_own_images(path, (1, 1, 1)))  # a bad file fails now, not after training
-    return EvalSet(name, Source(name, rows, (), fingerprint, "you"), "ood", path=str(path))
+    has_labels = labelled and read_own_labels(path, rows) is not None
+    source = Source(name, rows, (), fingerprint, "you", has_labels)
+    return EvalSet(name, source, "ood", path=str(path))
+
+
+def read_own_labels(path: Path, rows: int) -> np.ndarray | None:
+    """The array `labels` of an `.npz`, if it has one."""
+    if not path.is_file():
+        return None
+    with np.load(path, allow_pickle=False) as arrays:
+        if "labels" not in arrays:
+            return None
+        try:
+            labels = arrays["labels"].astype(np.float64).reshape(rows)
+        except ValueError:
+            labels = np.array(np.nan)
+    if not ((labels >= 0) & (labels % 1 == 0)).all():
+        raise InputError(
+            f"The labels in {path} must be a class number from 0 for each of its {rows:,} "
+            f"pictures. {_WITHOUT_LABELS}"
+        )
+    return np.asarray(labels, np.int64)
+
+
+def require_known_labels(part: EvalSet, classes: int) -> None:
+    """Refuse labels of a user's pictures that are no classes of the data set."""
+    labels = read_own_labels(Path(part.path), part.rows) if part.path and part.has_labels else None
+    if labels is not None and labels.max() >= classes:
+        raise InputError(
+            f"{part.path} has the label {labels.max()}, and the data set has {classes} classes, "
+            f"numbered from 0. {_WITHOUT_LABELS}"
+        )
 
 
 def _fingerprint(path: Path) -> str:
@@ -56,18 +101,23 @@ def require_distinct_names(parts: Iterable[EvalSet]) -> None:
 
 
 def _visible(folder: Path) -> list[Path]:
-    """Jupyter and macOS keep copies of pictures in hidden places."""
+    """Every file under the folder, through links too, but each linked folder only once.
 
-    def is_hidden(file: Path) -> bool:
-        return any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
-
-    return sorted(file for file in folder.rglob("*") if file.is_file() and not is_hidden(file))
+    Hidden ones are left out: Jupyter and macOS keep copies of pictures there.
+    """
+    files, entered = [], set()
+    for place, folders, names in os.walk(folder, followlinks=True):
+        is_new = Path(place).resolve() not in entered
+        entered.add(Path(place).resolve())
+        folders[:] = sorted(name for name in folders if is_new and not name.startswith(_HIDDEN))
+        files += [Path(place, name) for name in names if is_new and not name.startswith(_HIDDEN)]
+    return sorted(files)
 
 
 def _files(path: Path) -> list[Path]:
     if path.is_file() and path.suffix.lower() == ".npz":
         return [path]
-    found = [file for file in _visible(path) if file.suffix.lower() in _SUFFIXES]
+    found = [file for file in _visible(path) if file.suffix.lower() in _SUFFIXES and file.exists()]
     if not 0 < len(found) <= MAX_IMAGES:
         raise InputError(
             f"{path} must be an .npz file, or a folder with 1 to {MAX_IMAGES:,} pictures "

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -40,13 +41,49 @@ class EvalSet:
     def identity(self) -> str:
         preparation = self.normalisation, self.rotation, self.transposed, self.max_tokens
         rarer = self.scale, self.is_noise, self.tasks
-        unusual = [] if rarer == (1, False, 0) else [rarer]  # so that other sets keep their names
+        unusual: list[object] = (
+            [] if rarer == (1, False, 0) else [rarer]
+        )  # so that other sets keep their names
+        unusual += [(True,)] if self.path and self.source.labelled else []
         return digest(self.source.identity, self.role, self.start, self.stop, preparation, *unusual)
+
+    @property
+    def has_labels(self) -> bool:
+        """An OOD set has none, unless it is a user's pictures that came with them."""
+        return self.role != "ood" or bool(self.path and self.source.labelled)
+
+    def revealed(self) -> EvalSet:
+        """The set that this describes; see `HiddenSet`."""
+        return self
 
     @property
     def rows(self) -> int:
         own = min(self.stop or self.source.rows, self.source.rows) - self.start
         return own * max(1, self.tasks)
+
+
+@dataclass(frozen=True)
+class HiddenSet(EvalSet):
+    """A set as a method's `predict` gets it: with its preparation, but no name, role or source."""
+
+    _reveal: Callable[[], EvalSet] | None = field(default=None, repr=False, compare=False)
+
+    @classmethod
+    def of(cls, part: EvalSet, rows: int, content: object) -> HiddenSet:
+        source = Source("hidden", rows, part.source.shape, "", "", content=content)
+        preparation = {
+            n: getattr(part, n) for n in ("normalisation", "max_tokens", "scale", "tasks")
+        }
+        return cls("hidden", source, "test", **preparation, _reveal=lambda: part)
+
+    def revealed(self) -> EvalSet:
+        assert self._reveal is not None
+        part = self._reveal()
+        return part if self.stop is None else replace(part, stop=part.start + self.stop)
+
+    @cached_property
+    def identity(self) -> str:
+        return self.revealed().identity
 
 
 def derived_from(test: EvalSet, name: str) -> EvalSet | None:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
@@ -16,6 +19,7 @@ from repro.data.parts import RESERVED_NAMES
 
 VALIDATION_SHARE = 0.2  # the paper's: 2,000 of 10,000 test rows
 BOOTSTRAP_DRAWS = 200
+STRAY_SHARE = 0.01  # of rows that two sets may share: real collections have a few duplicates
 
 
 def register_dataset(
@@ -53,7 +57,7 @@ def dataset_from(
     ood: Mapping[str, Any] | None,
     validation: Any,
     classes: int | Callable[[torch.Tensor], int] | None,
-    is_streamed: bool = False,
+    streamed_as: torch.dtype | None = None,
 ) -> Dataset:
     """`classes` may be a function that finds their number from a few inputs."""
     if not isinstance(ood, Mapping | None):
@@ -65,11 +69,15 @@ def dataset_from(
         {} if validation is None else {"validation": validation}
     )
     given = labelled | dict(zip(names, (ood or {}).values(), strict=True))
-    sets = {
-        role: GivenRows(rows, f"the {role} set of {name}", role in labelled, is_streamed)
-        for role, rows in given.items()
-    }
+    sets: dict[str, GivenRows] = {}
+    for role, rows in given.items():
+        like = next((each for each in sets.values() if each.columns), None)
+        sets[role] = GivenRows(
+            rows, f"the {role} set of {name}", role in labelled, streamed_as, like
+        )
     _check_alike(list(sets.values()))
+    for first, second in itertools.combinations(labelled, 2):
+        _check_apart(sets[first], sets[second], is_same_object=labelled[first] is labelled[second])
     sources = {role: rows.as_source() for role, rows in sets.items()}
     sizes = {f"{role}_rows": sources[role].rows for role in labelled}
     if validation is None:
@@ -104,6 +112,30 @@ def _check_alike(sets: list[GivenRows]) -> None:
                 f"The rows of {other.what} are {kind(other)}, and those of {sets[0].what} are "
                 f"{kind(sets[0])}. Prepare all sets alike."
             )
+
+
+def _check_apart(first: GivenRows, second: GivenRows, is_same_object: bool) -> None:
+    """Refuse sets that share more rows than chance explains, or that number classes differently.
+
+    Rows of a few discrete features repeat by themselves. The share of the larger set's rows that
+    have a twin within that set says how often.
+    """
+    names = [each.class_names for each in (first, second)]
+    if all(isinstance(each, list) for each in names) and names[0] != names[1]:
+        raise InputError(
+            f"{first.what} and {second.what} list different classes, so their labels mean "
+            "different things. Give both the same classes in the same order."
+        )
+    smaller, larger = sorted((first.hashes, second.hashes), key=len)
+    counts, rows = Counter(larger), len(smaller)
+    rate = sum(count for count in counts.values() if count > 1) / len(larger)
+    by_chance = rows * (rate + STRAY_SHARE) + 4 * math.sqrt(rows * rate * (1 - rate))
+    shared = rows if is_same_object else sum(row in counts for row in smaller)
+    if is_same_object or smaller == larger or shared > by_chance:
+        raise InputError(
+            f"{first.what} and {second.what} share {shared:,} of {rows:,} rows, so the scores "
+            "would be too good. Give each row to one set only."
+        )
 
 
 def _class_count(sets: dict[str, GivenRows], stated: int | None) -> int:

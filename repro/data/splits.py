@@ -2,17 +2,51 @@
 
 from __future__ import annotations
 
+import copy
+import types
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NoReturn
 
+from repro.core.errors import InputError
 from repro.core.lazy import torch
-from repro.data.parts import EvalSet
+from repro.data.parts import EvalSet, HiddenSet
 
 CROP_PADDING = 4
 BATCHES_PER_BUCKET = 50
 TOKENS_PER_INFERENCE_BATCH = 2048
 STREAMED_BATCH = 128  # on a GPU too: the rows may be large
 GPU_LENGTH_STEP = 32  # a GPU prepares its kernels anew for each shape
+
+
+class HiddenLabels:
+    """Stands in for the labels of the rows that a method predicts. Only their number is known."""
+
+    def __init__(self, rows: int) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __getitem__(self, rows: object) -> HiddenLabels:
+        if not isinstance(rows, slice):
+            self._refuse()
+        return HiddenLabels(len(range(self._rows)[rows]))
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self._refuse()
+
+    @classmethod
+    def _refuse(cls, *_: object, **__: object) -> NoReturn:
+        raise InputError(
+            "A method cannot read the labels of the rows that it predicts. Learn from "
+            "run.train.labels and run.validation.labels in fit, and use len(split) for the size."
+        )
+
+    __torch_function__ = __array__ = __iter__ = __eq__ = __ne__ = __setitem__ = _refuse
+    __hash__ = None  # type: ignore[assignment]
 
 
 @dataclass
@@ -38,11 +72,28 @@ class Split:
 
     @property
     def name(self) -> str:
+        if isinstance(self.description, HiddenSet):
+            raise InputError("A method cannot ask which set it predicts. Treat all sets alike.")
         return self.description.name
 
     @property
     def device(self) -> torch.device:
         return self.values.device
+
+    def hidden(self) -> Split:
+        """The same inputs, with nothing that tells their labels or which set they are."""
+        hidden, content = copy.copy(self), self.description.source.content
+        inputs = content and types.SimpleNamespace(take=lambda rows: content.take(rows))
+        hidden.description = HiddenSet.of(self.description.revealed(), len(self), inputs)
+        hidden.labels, hidden.groups = HiddenLabels(len(self)), {}  # type: ignore[assignment]
+        return hidden
+
+    def name_of_row(self, row: int) -> str:
+        """For an error: the row's set, and its place in the set as the user gave it."""
+        part = self.description.revealed()
+        if given := part.source.content:
+            return f"row {int(given.order[part.start + row])} (from 0) of {given.what}"
+        return f"row {row} (from 0) of the set {part.name}"
 
     def on_device(self, rows: torch.Tensor) -> torch.Tensor:
         """Row numbers, moved without waiting for the work that a GPU has queued."""

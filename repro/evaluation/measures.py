@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Callable
 from typing import Any, Literal
 
+from repro.core.code import code_digest
 from repro.core.errors import InputError
+from repro.core.hashing import digest
 from repro.core.lazy import np
+from repro.core.project import Project
 from repro.core.settings import coerce
+from repro.data.parts import EvalSet
 from repro.evaluation import metrics, scores
 
 Needs = Literal["probs", "logits", "samples"]
@@ -30,21 +35,34 @@ class Measure:
     separation: str = ""
     needs: str = "probs"
     is_percentage: bool = True
-    version: str | None = None  # without one, its values are never stored
+    version: str | None = None  # without one or a project, its values are never stored
     is_built_in: bool = False
+    project: Project | None = None  # the imported file that registered it, if one did
+
+    @property
+    def is_stored(self) -> bool:
+        return self.version is not None or self.project is not None
+
+    def with_files_read(self) -> Measure:
+        """The measure, with a version that covers all that its project has read so far."""
+        if not self.project:
+            return self
+        used = self.project.digest_of_import(), sorted(self.project.read_later.values())
+        return dataclasses.replace(self, version=digest(self.version, used))
 
     @property
     def stored_as(self) -> str:
         return self.name if self.is_built_in else f"{self.name}@{self.version}"
 
-    def applies_to(self, role: str) -> bool:
-        return bool(self.separation) == (role == "ood")
+    def applies_to(self, part: EvalSet) -> bool:
+        return part.role == "ood" if self.separation else part.has_labels
 
     def __call__(self, *arrays: np.ndarray) -> np.ndarray:
         """One number for a metric, and one for each row for a score."""
         name = self.name.removeprefix(f"{self.separation}_" if self.separation else "")
         try:
-            result = self.function(*(array.copy() for array in arrays))
+            with self.project.running() if self.project else contextlib.nullcontext():
+                result = self.function(*(array.copy() for array in arrays))
             values = np.asarray(result.tolist() if hasattr(result, "detach") else result, float)
         except Exception as error:  # a user's code may raise anything
             raise InputError(f"{name} failed on its NumPy arrays: {error!r}") from error
@@ -69,13 +87,29 @@ def _add(name: str, function: Callable[..., Any], version: object, **facts: Any)
     is_ours = getattr(function, "__module__", "") in (metrics.__name__, scores.__name__)
     is_ours = is_ours and function.__name__ == name
     names = {f"{kind}_{name}": kind for kind in SEPARATIONS} if "needs" in facts else {name: ""}
+    if not is_ours:
+        require_unused(name, repr(name), again="score" if "needs" in facts else "metric")
+    stated = "" if is_ours else None if version is None else f"{version}-{code_digest(function)}"
     for each, separation in names.items():
-        if not is_ours and (each in STANDARD or (each in MEASURES and MEASURES[each].is_built_in)):
-            raise InputError(f"{name!r} is a built-in measure. Choose another name.")
-        stated = "" if is_ours else None if version is None else str(version)
         MEASURES[each] = Measure(
             each, function, separation, version=stated, is_built_in=is_ours, **facts
         )
+
+
+def require_unused(name: str, what: str, again: str = "") -> None:
+    """Refuse a name that another measure has, or that a score's metrics would have.
+
+    A user's measure of the kind `again`, which is `metric` or `score`, may be defined again.
+    """
+    kind, _, rest = name.partition("_")
+    if again == "metric" and kind in SEPARATIONS and rest:
+        raise InputError(f"Names that start with {kind}_ are for scores. Give {what} another.")
+    for other, used_as in ((name, "metric"), (f"auroc_{name}", "score")):
+        is_built_in = other in STANDARD or (other in MEASURES and MEASURES[other].is_built_in)
+        if is_built_in:
+            raise InputError(f"{what} is a built-in measure. Choose another name.")
+        if other in MEASURES and used_as != again:
+            raise InputError(f"{what} has the name of one of your {used_as}s. Choose another.")
 
 
 def register_metric(

@@ -8,6 +8,7 @@ from repro.core.errors import InputError
 from repro.core.lazy import np
 
 SUM_TOLERANCE = 0.02  # allows for half precision, and for probabilities saved to a few decimals
+SATURATED = 1e-6  # this close to 1, float32 has few confidences left
 
 
 def _as_array(values: Any, what: str) -> np.ndarray:
@@ -64,11 +65,29 @@ def accuracy(probs: Any, labels: Any) -> float:
     return float((probs.argmax(1) == labels).mean())
 
 
+def logarithms(probs: np.ndarray) -> np.ndarray:
+    """Of probabilities. An exact zero counts as float64's epsilon, as in scikit-learn."""
+    return np.asarray(np.log(np.where(probs > 0, probs, np.finfo(np.float64).eps).clip(max=1)))
+
+
 def nll(probs: Any, labels: Any) -> float:
-    """Mean −log p(label). Zero counts as float64's epsilon, as in scikit-learn."""
+    """Mean −log p(label). An exact zero counts as float64's epsilon, as in scikit-learn."""
     probs, labels = _checked(probs, labels)
-    of_label = probs[np.arange(len(labels)), labels]
-    return float(0.0 - np.log(of_label.clip(np.finfo(np.float64).eps, 1)).mean())
+    return float(0.0 - logarithms(probs[np.arange(len(labels)), labels]).mean())
+
+
+def confidence_ranks(probs: np.ndarray, log_probs: np.ndarray | None = None) -> np.ndarray:
+    """Numbers in the order of the rows' confidences, even where those have rounded to 1.
+
+    Such a row gets the log-odds of its top class, which the other classes still determine.
+    """
+    ranks = np.array(probs.max(1), np.float64)
+    if (is_saturated := ranks > 1 - SATURATED).any():
+        with np.errstate(divide="ignore"):
+            logs = np.log(probs[is_saturated]) if log_probs is None else log_probs[is_saturated]
+        others = np.logaddexp.reduce(np.sort(logs, 1)[:, :-1], 1)
+        ranks[is_saturated] = 1 - others.clip(-np.finfo(np.float32).max, 0)
+    return ranks
 
 
 def brier(probs: Any, labels: Any) -> float:
@@ -121,7 +140,7 @@ def aurc(probs: Any, labels: Any) -> float:
     It is the error among the k most confident rows, averaged over k. Ties share their errors.
     """
     probs, labels = _checked(probs, labels)
-    _, level, sizes = np.unique(-probs.max(1), return_inverse=True, return_counts=True)
+    _, level, sizes = np.unique(-confidence_ranks(probs), return_inverse=True, return_counts=True)
     errors = np.repeat(np.bincount(level, probs.argmax(1) != labels) / sizes, sizes)
     return float((errors.cumsum() / np.arange(1, len(errors) + 1)).mean())
 
@@ -159,7 +178,7 @@ def labelled_metrics(probs: Any, labels: Any) -> dict[str, float]:
     return {**values, "confidence": confidence(probs)}
 
 
-def ood_metrics(id_scores: Any, ood_scores: Any) -> dict[str, float]:
-    """Every metric of an OOD set, from the largest probability of each row."""
-    values = {metric.__name__: metric(id_scores, ood_scores) for metric in (auroc, fpr95)}
-    return {"confidence": float(np.mean(ood_scores)), **values}
+def ood_metrics(id_ranks: Any, ood_ranks: Any, ood_probs: Any) -> dict[str, float]:
+    """Every metric of an OOD set, from each set's `confidence_ranks` and its own probabilities."""
+    values = {metric.__name__: metric(id_ranks, ood_ranks) for metric in (auroc, fpr95)}
+    return {"confidence": confidence(ood_probs), **values}

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from repro.core.lazy import np
+from repro.evaluation.metrics import confidence_ranks
 
 
 def confidence(probs: np.ndarray) -> np.ndarray:
-    return np.asarray(probs.max(1))
+    """The largest probability, or a number in the same order where that has rounded to 1."""
+    return confidence_ranks(probs)
 
 
 def entropy(probs: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from repro.core.errors import InputError, unknown
 from repro.core.lazy import np, pd
@@ -19,6 +20,7 @@ _BOOKKEEPING = re.compile(
 _PROBABILITY_OF = re.compile(r"(?:p|pr|proba?|probs|probability)[ _.:(\[]+(.+?)[)\]]?")
 _LAST_NUMBER = re.compile(r"(\d{1,9})$")
 _LAST_NUMBER_IN_BRACKETS = re.compile(r"(\d{1,9})[)\]]?$")
+_TRUTH: dict[str, float | None] = {"false": 0, "no": 0, "true": 1, "yes": 1}
 
 
 def score_files(
@@ -35,13 +37,22 @@ def score_files(
     present = set(classes) & set(sheet.columns)
     probs, labels = _probabilities(sheet, classes), _class_indices(sheet, classes)
     del sheet  # a second copy of the probabilities
+    if zeros := int((probs[np.arange(len(labels)), labels] == 0).sum()):
+        warn(
+            f"The label has probability 0 in {zeros:,} of {len(labels):,} rows, whose true NLL is "
+            "infinite. Each counts as 36.04, as in scikit-learn. Save more decimals."
+        )
     ece = metrics.ece(probs, labels, bins)
     scores = [("test", metrics.labelled_metrics(probs, labels) | {"ece": ece})]
     for path in ood:
         other = read_sheet(path, present.issubset, f"the class columns of {predictions.name}")
-        outside = _probabilities(other, classes).max(1)
+        outside = _probabilities(other, classes)
+        ranks = map(metrics.confidence_ranks, (probs, outside))
         scores.append(
-            (path.stem if len(ood) > 1 else "ood", metrics.ood_metrics(probs.max(1), outside))
+            (
+                path.stem if len(ood) > 1 else "ood",
+                metrics.ood_metrics(next(ranks), next(ranks), outside),
+            )
         )
     rows = [(name, metric, value) for name, values in scores for metric, value in values.items()]
     return pd.DataFrame(rows, columns=["eval_set", "metric", "value"])
@@ -141,24 +152,32 @@ def _listed(items: Sequence[object], most: int = 12) -> str:
     return ", ".join(map(str, items[:most])) + more
 
 
+def _value(text: str) -> float | None:
+    """What a label or a column's name stands for: `1`, `1.0`, `true` and `yes` are all 1."""
+    return _TRUTH.get(text, parse_number(text))
+
+
 def _class_indices(sheet: Sheet, classes: list[str]) -> np.ndarray:
-    """A label is a class column's name, the number that ends one (`p3`), or else its place."""
-    numbers = _numbers(classes, _LAST_NUMBER_IN_BRACKETS)
-    if not numbers or not {parse_number(label) for label in sheet.line_of_label} <= {*numbers}:
-        numbers = _numbers(classes, _LAST_NUMBER) or list(range(len(classes)))
-    by_number: dict[float | None, int] = {n: i for i, n in enumerate(numbers)}
-    by_name = {
-        found[1]: index
-        for index, name in enumerate(classes)
-        if (found := _PROBABILITY_OF.fullmatch(name)) and parse_number(found[1]) is None
-    } | {name: index for index, name in enumerate(classes)}
+    """A label is a class column's name, its value, the number that ends it (`p3`), or its place."""
+    names = [found[1] if (found := _PROBABILITY_OF.fullmatch(c)) else c for c in classes]
+    values, labels = list(map(_value, names)), set(map(_value, sheet.line_of_label))
+    numbers: list[Any] | None = values
+    are_distinct = None not in values and len(set(values)) == len(values)
+    if not are_distinct or (names != classes and not labels <= {*values}):
+        numbers = _numbers(classes, _LAST_NUMBER_IN_BRACKETS)
+        if not numbers or not labels <= {*numbers}:
+            numbers = _numbers(classes, _LAST_NUMBER) or list(range(len(classes)))
+    assert numbers is not None
+    by_number = {number: index for index, number in enumerate(numbers)}
+    by_name = {name: i for i, name in enumerate(names) if parse_number(name) is None}
+    by_name |= {name: index for index, name in enumerate(classes)}
     indices = {}
     for label, line in sheet.line_of_label.items():
-        index = by_name.get(label, by_number.get(parse_number(label)))
+        index = by_name.get(label, by_number.get(_value(label)))
         if index is None:
             raise InputError(
                 f"{sheet.path}, line {line}: the label {label!r} is no class. Use a class column's "
-                f"name, or a number from {min(numbers)} to {max(numbers)}."
+                f"name, or a number from {min(numbers):g} to {max(numbers):g}."
             )
         indices[label] = index
     return np.fromiter(map(indices.get, sheet.labels), np.int64)

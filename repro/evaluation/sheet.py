@@ -18,6 +18,7 @@ from repro.core.files import read_text
 MAX_BYTES = 2**29
 HEADER_WITHIN_LINES = 100
 _SEPARATORS = ",;\t| "
+_END = "\ue000"  # a character of no alphabet, to see whether a file ends inside quotes
 _ROW_NAMES = re.compile(r"|id|index|row|unnamed: ?\d+")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 
@@ -73,6 +74,7 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool], header_needs:
                     break
                 header = [cells[0].removeprefix("#").strip(), *cells[1:]]  # numpy's savetxt
                 if is_header(header):
+                    _refuse_open_quotes(path, text, separator, line)
                     return _sheet(path, *_aligned(text, separator, line, header))
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV file: {error}. Check its quotes.") from error
@@ -85,6 +87,26 @@ def _rows(text: str, separator: str, after_line: int = 0) -> Rows:
     for row in reader:
         if reader.line_num > after_line and any(cells := [cleaned(cell) for cell in row]):
             yield reader.line_num, cells
+
+
+def _refuse_open_quotes(path: Path, text: str, separator: str, after_line: int) -> None:
+    """A quote that is never closed makes one cell of the rest of the file, and one that is closed
+    by a later stray quote makes one cell of the rows between them."""
+    if '"' not in text:
+        return
+    for line, cells in _rows(f"{text}\n{_END}", separator, after_line):
+        numbers = [index for index, cell in enumerate(cells) if parse_number(cell) is not None]
+        breaks = sum(cell.count("\n") for cell in cells)
+        inner = (row.split(separator) for cell in cells for row in cell.split("\n")[1:])
+        holds_a_row = len(numbers) > 1 and any(
+            all(i < len(row) and parse_number(cleaned(row[i])) is not None for i in numbers)
+            for row in inner
+        )
+        if holds_a_row or (breaks and cells[-1].endswith(_END)):
+            raise InputError(
+                f"{path}, line {line - breaks}: a quote opens there, and takes in the lines below "
+                "it. Close the quote, or write it twice if it belongs to the text."
+            )
 
 
 def _aligned(text: str, separator: str, line: int, header: list[str]) -> tuple[list[str], Rows]:

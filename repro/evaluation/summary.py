@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from repro.core.errors import InputError
@@ -15,6 +16,30 @@ from repro.evaluation import metrics
 HISTOGRAM_BINS = 20
 
 
+@dataclass(frozen=True)
+class Prediction:
+    """A set's probabilities. `exact_logs` holds their logs if any is too small for float64."""
+
+    probs: np.ndarray
+    exact_logs: np.ndarray | None = None
+
+    def __getitem__(self, rows: np.ndarray) -> Prediction:
+        return Prediction(
+            self.probs[rows], None if self.exact_logs is None else self.exact_logs[rows]
+        )
+
+    def ranks(self) -> np.ndarray:
+        """Numbers in the order of the rows' confidences."""
+        return metrics.confidence_ranks(self.probs, self.exact_logs)
+
+    def losses(self, labels: np.ndarray) -> np.ndarray:
+        """−log p(label) for each row."""
+        rows = np.arange(len(labels))
+        if self.exact_logs is None:
+            return np.asarray(0.0 - metrics.logarithms(self.probs[rows, labels]))
+        return np.asarray(0.0 - self.exact_logs[rows, labels])
+
+
 def checked_predictions(predicted: Any, split: Split, classes: int) -> np.ndarray:
     probs = metrics.as_probabilities(predicted)
     if probs.shape != (len(split), classes):
@@ -25,30 +50,32 @@ def checked_predictions(predicted: Any, split: Split, classes: int) -> np.ndarra
 
 
 def evaluate(
-    probs: np.ndarray, split: Split, test_scores: np.ndarray | None = None, bootstrap: int = 0
+    predicted: Prediction, split: Split, test_ranks: np.ndarray | None = None, bootstrap: int = 0
 ) -> dict[str, Any]:
-    """OOD sets are scored against `test_scores`, the test set's confidences."""
-    scores, labels = probs.max(1), split.labels.cpu().numpy()
-    role = split.description.role
+    """OOD sets are scored against `test_ranks`, the test set's `Prediction.ranks`."""
+    probs, labels, part = predicted.probs, split.labels.cpu().numpy(), split.description
+    scores, role = probs.max(1), part.role
     result: dict[str, Any] = {"role": role, "rows": len(split)}
     if role in ("test", "ood"):
         bins = metrics.bin_indices(scores, HISTOGRAM_BINS)
         result["histogram"] = np.bincount(bins, minlength=HISTOGRAM_BINS)
 
     if role == "ood":
-        assert test_scores is not None
-        result["metrics"] = metrics.ood_metrics(test_scores, scores)
+        assert test_ranks is not None
+        ranks = predicted.ranks()
+        result |= _labelled(predicted, labels, "", False, 0) if part.has_labels else {"metrics": {}}
+        result["metrics"] |= metrics.ood_metrics(test_ranks, ranks, probs)
 
         def resampled(draw: int) -> dict[str, float]:
-            inside = test_scores[_resample("test", len(test_scores), draw)]
-            outside = scores[_resample(split.description.source.name, len(scores), draw)]
-            return {"confidence": outside.mean(), "auroc": metrics.auroc(inside, outside)}
+            inside = test_ranks[_resample("test", len(test_ranks), draw)]
+            rows = _resample(part.source.name, len(scores), draw)
+            return {"confidence": scores[rows].mean(), "auroc": metrics.auroc(inside, ranks[rows])}
 
         result |= _bootstrap(resampled, bootstrap)
         return dict(jsonable(result))
 
     is_test = role == "test"
-    result |= _labelled(probs, labels, "test", is_test, bootstrap)
+    result |= _labelled(predicted, labels, "test", is_test, bootstrap)
     if split.groups:
         result["groups"] = {}
     for name, mask in split.groups.items():
@@ -58,22 +85,25 @@ def evaluate(
             right = probs[rows & (labels == label)].argmax(1) == label
             group["by_label"].append({"rows": len(right), "correct": int(right.sum())})
         if rows.any():
-            group |= _labelled(probs[rows], labels[rows], name, is_test, bootstrap)
+            group |= _labelled(predicted[rows], labels[rows], name, is_test, bootstrap)
         result["groups"][name] = group
     return dict(jsonable(result))
 
 
 def _labelled(
-    probs: np.ndarray, labels: np.ndarray, name: str, in_detail: bool, bootstrap: int
+    predicted: Prediction, labels: np.ndarray, name: str, in_detail: bool, bootstrap: int
 ) -> dict[str, Any]:
-    result: dict[str, Any] = {"metrics": metrics.labelled_metrics(probs, labels)}
+    probs, losses = predicted.probs, predicted.losses(labels)
+    values = metrics.labelled_metrics(probs, labels) | {"nll": float(losses.mean())}
+    result: dict[str, Any] = {"metrics": values}
     if not in_detail:
         return result
+    is_right = probs.argmax(1) == labels
 
     def resampled(draw: int) -> dict[str, float]:
         rows = _resample(name, len(labels), draw)
-        chosen = (metrics.accuracy, metrics.nll, metrics.ece)
-        return {metric.__name__: metric(probs[rows], labels[rows]) for metric in chosen}
+        ece = metrics.ece(probs[rows], labels[rows])
+        return {"accuracy": is_right[rows].mean(), "nll": losses[rows].mean(), "ece": ece}
 
     result["ece_as_released"] = metrics.ece_as_released(probs, labels)
     result["reliability"] = jsonable(metrics.reliability(probs, labels), 7)

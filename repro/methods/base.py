@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, dataclass_transform
 
 from repro.core.errors import InputError
+from repro.core.project import Project
 from repro.core.settings import coerce_fields
 from repro.models import Model, model_named
 
@@ -62,7 +65,7 @@ class Method:
     name: ClassVar[str]
     label: ClassVar[str]
     version: ClassVar[int] = 1  # raise it when a change to the code changes the results
-    project_digest: ClassVar[str] = ""  # of the imported file that defines it, if one does
+    project: ClassVar[Project | None] = None  # the imported file that defines it, if one does
 
     def __init_subclass__(cls, name: str | None = None, label: str | None = None) -> None:
         if not name or not isinstance(name, str) or "/" in name or name in ("all", "data"):
@@ -71,8 +74,22 @@ class Method:
             )
         if name in REGISTRY and REGISTRY[name].is_built_in() and not cls.is_built_in():
             raise InputError(f"{name!r} is a built-in method. Choose another name.")
+        label = label or name
+        for other in REGISTRY.values():
+            if other.name != name and other.label.casefold() == label.casefold():
+                raise InputError(
+                    f"The method {other.name} has the label {other.label!r} already, so no table "
+                    f"could tell the two apart. Give {name} another label."
+                )
+        for setting, default in list(vars(cls).items()):
+            is_setting = "ClassVar" not in str(cls.__annotations__.get(setting, "ClassVar"))
+            if is_setting and isinstance(default, list | dict | set):
+                copied = functools.partial(copy.deepcopy, default)
+                setattr(cls, setting, dataclasses.field(default_factory=copied))
         dataclasses.dataclass(frozen=True)(cls)
-        cls.name, cls.label, cls.project_digest = name, label or name, ""
+        cls.name, cls.label, cls.project = name, label, None
+        if not cls.is_built_in():  # a setting may be a list, which has no hash
+            cls.__hash__ = lambda self: hash(name)  # type: ignore[method-assign]
         REGISTRY[name] = cls
 
     def __post_init__(self) -> None:
@@ -101,6 +118,10 @@ class Method:
     def work(self, data: DataSpec) -> Work:
         return Work()
 
+    def changes_its_network(self, data: DataSpec) -> bool:
+        """Whether it trains the network that it gets, or puts that network in another mode."""
+        return bool(self.work(data).trained_rows)
+
     def algebra_flops(self, data: DataSpec, features: int) -> tuple[float, float]:
         """For time estimates: float64 work besides the network's, in a fit and for each row."""
         return 0, 0
@@ -124,6 +145,22 @@ class Method:
     def predict_samples(self, run: Run, split: Split) -> Iterator[Tensor]:
         """Optional, for scores such as mutual information: the probabilities of each sample."""
         raise NotImplementedError
+
+    def samples_by_rows(self, run: Run, split: Split) -> Iterator[Tensor]:
+        """Optional, where all samples of all rows would not fit in memory: samples × rows × classes
+        for a few rows at a time."""
+        raise NotImplementedError
+
+    def predict_log_probs(self, run: Run, split: Split) -> Tensor | None:
+        """Optional: the logarithm of `predict`. It is asked for only if a probability is too small
+        for float64, and its value is then used for the NLL and to rank the rows."""
+        return None
+
+    @classmethod
+    def speaks_for(cls, hook: str, other: str) -> bool:
+        """Whether `hook` is defined, and no subclass has since changed `other` without it."""
+        first = next(kind for kind in cls.__mro__ if {hook, other} & vars(kind).keys())
+        return hook in vars(first) and first is not Method
 
     @classmethod
     def offers(cls, hook: str) -> bool:

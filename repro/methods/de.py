@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from repro.core.errors import InputError
 from repro.core.hashing import derive_seed
+from repro.core.lazy import torch
 from repro.core.settings import Between
 from repro.methods.base import Method, Parent, Work
-from repro.training.inference import average, softmax
+from repro.training.inference import average, log_softmax, softmax
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -61,6 +63,10 @@ class DeepEnsemble(Method, name="de", label="DE"):
 
     def predict(self, run: Run, split: Split) -> Tensor:
         return average(self.predict_samples(run, split))
+
+    def predict_log_probs(self, run: Run, split: Split) -> Tensor:
+        members = torch.stack([log_softmax(member.logits(split)) for member in run.parents])
+        return members.logsumexp(0) - math.log(len(members))
 
     def predict_samples(self, run: Run, split: Split) -> Iterator[Tensor]:
         return (softmax(member.logits(split)) for member in run.parents)

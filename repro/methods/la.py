@@ -15,7 +15,14 @@ from repro.methods.linearised import AllLayers, Gaussian, LastLayer
 from repro.methods.snapshot import network_after
 from repro.posterior import layerwise, prior, stock
 from repro.posterior.curvature import Curvature, Spectrum, Structure, require_full_to_fit
-from repro.posterior.links import Link, antithetic_noise, apply_link, probit, symmetric_roots
+from repro.posterior.links import (
+    Link,
+    antithetic_noise,
+    apply_link,
+    probit,
+    probit_logits,
+    symmetric_roots,
+)
 from repro.training.inference import gather, softmax
 
 if TYPE_CHECKING:
@@ -76,6 +83,9 @@ class Laplace(Method, name="la", label="LA"):
             return Work(0, data.train_rows * (passes if self.curvature == "ggn" else 6), passes)
         return Work(passes=self.batchnorm == "train", outputs="features")
 
+    def changes_its_network(self, data: DataSpec) -> bool:
+        return self.batchnorm == "train"
+
     def algebra_flops(self, data: DataSpec, features: int) -> tuple[float, float]:
         classes = data.classes
         side = classes * (features + 1) if self.structure == "full" else features
@@ -119,9 +129,7 @@ class Laplace(Method, name="la", label="LA"):
 
     def logit_gaussian(self, run: Run, split: Split) -> Gaussian:
         """The mean (N×C) and covariance (N×C×C) of each row's logits, in float64."""
-        weights = self._weights(run, predicts=True)
-        spectrum = run.state if self.engine == "eigen" else weights.fit(run.train)
-        chunks = weights.gaussians(spectrum, split, run.state["precision"])
+        chunks = self._gaussians(run, split)
         both = gather((torch.cat([m[:, None], c[0]], 1) for m, c in chunks), len(split))
         return Gaussian(both[:, 0].contiguous(), both[:, 1:].contiguous())
 
@@ -133,10 +141,26 @@ class Laplace(Method, name="la", label="LA"):
             else run.parent.logits(split)
         )
 
+    def predict_log_probs(self, run: Run, split: Split) -> torch.Tensor | None:
+        if self.link != "probit" or self.engine != "eigen":
+            return None
+        chunks = self._weights(run, True).gaussians(run.state, split, run.state["precision"], True)
+        scaled = (probit_logits(mean, variances[0]) for mean, variances in chunks)
+        return gather((each.log_softmax(-1) for each in scaled), len(split))
+
     def predict_samples(self, run: Run, split: Split) -> Iterator[torch.Tensor]:
-        mean, covariance = self.logit_gaussian(run, split)
-        roots, noise = symmetric_roots(covariance), _noise(run, min(self.samples, SCORING_SAMPLES))
-        return ((mean + roots @ draw).softmax(1) for draw in noise.to(mean))
+        return iter(torch.cat(list(self.samples_by_rows(run, split)), 1).unbind())
+
+    def samples_by_rows(self, run: Run, split: Split) -> Iterator[torch.Tensor]:
+        noise = _noise(run, min(self.samples, SCORING_SAMPLES))
+        for mean, covariance in self._gaussians(run, split):
+            offsets = symmetric_roots(covariance[0]) @ noise.to(mean.device).T
+            yield (mean[:, :, None] + offsets).softmax(1).permute(2, 0, 1)
+
+    def _gaussians(self, run: Run, split: Split) -> Iterator[Gaussian]:
+        weights = self._weights(run, predicts=True)
+        spectrum = run.state if self.engine == "eigen" else weights.fit(run.train)
+        return weights.gaussians(spectrum, split, run.state["precision"])
 
     def _probabilities(
         self,

@@ -14,7 +14,7 @@ from repro.posterior.curvature import Curvature, Spectrum, Structure
 from repro.posterior.samples import to_vector
 from repro.training.deadline import stop_if_late
 from repro.training.device import in_float64
-from repro.training.inference import apply, last_layer_inputs
+from repro.training.inference import apply, features_and_logits
 
 if TYPE_CHECKING:
     from repro.data.splits import Split
@@ -53,11 +53,14 @@ class LastLayer:
             return self.trained.features(split)
         network = self.trained.network(fast=True)
         use_batch_statistics(network)
-        return last_layer_inputs(network, self.trained.head_of(network), split, LEAKY_BATCH)
+        features, _ = features_and_logits(
+            network, self.trained.head_of(network), split, LEAKY_BATCH
+        )
+        return self.trained.checked_features(features, split)
 
     def _logits(self, features: torch.Tensor) -> torch.Tensor:
-        weight, bias = (in_float64(tensor.detach()) for tensor in self.module.parameters())
-        return torch.addmm(bias, in_float64(features), weight.T)
+        weights = (in_float64(tensor.detach()) for tensor in self.module.parameters())
+        return torch.nn.functional.linear(in_float64(features), *weights)
 
     def fit(self, rows: Split) -> Spectrum:
         parts = self.trained.features(rows), rows.labels
@@ -65,7 +68,9 @@ class LastLayer:
             (features, self._logits(features), labels)
             for features, labels in zip(*(part.split(FIT_BATCH) for part in parts), strict=True)
         )
-        return curvature.fit_spectrum(self.structure, self.kind, batches)
+        return curvature.fit_spectrum(
+            self.structure, self.kind, batches, self.module.bias is not None
+        )
 
     def gaussians(
         self, spectrum: Spectrum, split: Split, precisions: torch.Tensor, diagonal: bool = False

@@ -11,7 +11,7 @@ from repro.core.tensors import with_prefix
 from repro.methods.base import Method, Parent, Work
 from repro.methods.run import Run, State, network_state
 from repro.models import model_named
-from repro.training.inference import softmax
+from repro.training.inference import log_softmax, softmax
 from repro.training.loop import Step, train
 from repro.training.optimisers import OptimiserName, ScheduleName, build_optimiser, build_schedule
 
@@ -97,6 +97,9 @@ class Map(Method, name="map", label="MAP"):
 
     def predict(self, run: Run, split: Split) -> torch.Tensor:
         return softmax(run.logits(split))
+
+    def predict_log_probs(self, run: Run, split: Split) -> torch.Tensor:
+        return log_softmax(run.logits(split))
 
     def predict_logits(self, run: Run, split: Split) -> torch.Tensor:
         return run.logits(split)

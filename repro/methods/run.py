@@ -7,7 +7,7 @@ import copy
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from repro.core.errors import InputError
 from repro.core.hashing import derive_seed
@@ -15,13 +15,14 @@ from repro.core.lazy import torch
 from repro.core.tensors import under_prefix, with_prefix
 from repro.data.load import load_split
 from repro.training.device import algebra_device
-from repro.training.inference import apply, last_layer_inputs, place
+from repro.training.inference import apply, features_and_logits, finite_logits, place
 from repro.training.loop import State as State
 from repro.training.loop import Step
 
 if TYPE_CHECKING:
     from repro.data.splits import Split
     from repro.methods.spec import Spec
+    from repro.models.head import Head
 
 
 def network_state(network: torch.nn.Module) -> State:
@@ -159,34 +160,57 @@ class Run:
     def _untouched_state(self) -> State:
         return self.state
 
+    @cached_property
+    def _head(self) -> Head:
+        return self.head_of(self._network)
+
     @property
     def head(self) -> torch.nn.Linear:
         """A copy of the network's last layer."""
-        return copy.deepcopy(self.head_of(self._network))
+        return copy.deepcopy(self._head.layer).to(self.device)
 
-    def head_of(self, network: torch.nn.Module) -> torch.nn.Linear:
+    def head_of(self, network: torch.nn.Module) -> Head:
         return self.spec.model.head(network, self.spec.data)
 
     def features(self, split: Split) -> torch.Tensor:
         """The last layer's inputs. Training rows get one fixed draw of their augmentation."""
-
-        def compute() -> torch.Tensor:
-            with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
-                self.reseed("augmentation")
-                return last_layer_inputs(
-                    self._network, self.head_of(self._network), split, augment=True
-                )
-
-        return self.remembered("features", split, compute)
+        features = self.remembered("features", split, lambda: self._one_pass(split, "features"))
+        return self.checked_features(features, split)
 
     def logits(self, split: Split) -> torch.Tensor:
+        """The network's own output."""
+
         def compute() -> torch.Tensor:
-            if not self.spec.model.takes_logits_from_features(self.spec.data):
-                return apply(self._network, split)
-            with torch.no_grad():
-                return self.head.forward(self.features(split))
+            model, data = self.spec.model, self.spec.data
+            if model.gives_both_in_one_pass(data) and model.is_built_in:
+                with torch.no_grad():  # from the features, which may be stored already
+                    return self.head.forward(self.features(split))
+            if model.gives_both_in_one_pass(data):
+                return self._one_pass(split, "logits")
+            return finite_logits(apply(self._network, split), split, model.name)
 
         return self.remembered("logits", split, compute)
+
+    def _one_pass(self, split: Split, wanted: Literal["features", "logits"]) -> torch.Tensor:
+        """Compute the features and the logits together, and keep the other one if that pays."""
+        model = self.spec.model
+        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
+            self.reseed("augmentation")
+            features, logits = features_and_logits(self._network, self._head, split, augment=True)
+        both = {"features": features, "logits": finite_logits(logits, split, model.name)}
+        if model.gives_both_in_one_pass(self.spec.data) and not model.is_built_in:
+            other = "logits" if wanted == "features" else "features"
+            self.remembered(other, split, lambda: both[other])
+        return both[wanted]
+
+    def checked_features(self, features: torch.Tensor, split: Split) -> torch.Tensor:
+        """Refuse features on which the head did not give the network's own output."""
+        if (is_wrong := features.isnan().any(1)).any():
+            raise self.spec.model.no_head(
+                f"on {split.name_of_row(int(is_wrong.int().argmax()))}, its output is not that of "
+                f"its last linear layer, {self._head.place.removeprefix('network.')}"
+            )
+        return features
 
     def logit_gaussian(self, split: Split) -> tuple[torch.Tensor, torch.Tensor]:
         """Of a Laplace run: the mean (N×C) and covariance (N×C×C) of each row's logits."""

@@ -10,7 +10,7 @@ from repro.core.tensors import under_prefix
 from repro.methods.base import Method, Parent, Work
 from repro.methods.map import Map
 from repro.models import model_named
-from repro.training.inference import softmax
+from repro.training.inference import log_softmax, softmax
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -49,6 +49,9 @@ class Snapshot(Method, name="snapshot", label="MAP snapshot"):
 
     def predict(self, run: Run, split: Split) -> Tensor:
         return softmax(run.logits(split))
+
+    def predict_log_probs(self, run: Run, split: Split) -> Tensor:
+        return log_softmax(run.logits(split))
 
     def predict_logits(self, run: Run, split: Split) -> Tensor:
         return run.logits(split)

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from repro.core.code import code_digest
 from repro.core.hashing import digest
+from repro.core.project import Project
 from repro.models import Model, find_model, model_named
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ def run_key(method: Method, data: DataSpec, seed: int, parent_keys: list[str]) -
         if getattr(method, field.name) != field.default
     }
     model = find_model(settings.get("model"))
-    own_code = filter(None, [method.project_digest, model and model.identity])
+    own_code = filter(None, [method.project and method.project.code, model and model.identity])
     facts = method.name, method.version, changed, data.fit_identity, seed, parent_keys
     hashed = digest(*facts, *own_code)
     return f"{method.name if method.is_built_in() else 'custom'}-{hashed}"
@@ -92,9 +94,27 @@ class Spec:
     def lifetime(self) -> Literal["store", "process", "call"]:
         """No key can see an edit to a notebook, so runs that use one's code are not kept."""
         lineage = list(self.lineage())
-        if not all(spec.method.is_built_in() or spec.method.project_digest for spec in lineage):
+        if not all(spec.method.is_built_in() or spec.method.project for spec in lineage):
             return "call"
         return "store" if all(spec.model.lifetime == "store" for spec in lineage) else "process"
+
+    @cached_property
+    def projects(self) -> list[Project]:
+        """The imported files that it rests on, with its own method's last."""
+        found = (p for s in self.lineage() for p in (s.model.project, s.method.project) if p)
+        return list(dict.fromkeys(reversed(list(found))))[::-1]
+
+    @cached_property
+    def users_code(self) -> str:
+        """A digest of the user's methods and networks that it rests on; empty if there are none."""
+        methods = [type(spec.method) for spec in self.lineage() if not spec.method.is_built_in()]
+        parts = {spec.model.definition for spec in self.lineage()} | {
+            kind.project.digest_of_import() if kind.project else code_digest(kind, with_lists=False)
+            for kind in methods
+        }
+        values = (value for spec in self.lineage() for value in vars(spec.method).values())
+        parts |= {code_digest(value) for value in values if hasattr(value, "tolist")}  # arrays
+        return digest(sorted(parts - {""})) if parts - {""} else ""
 
     @property
     def is_stored(self) -> bool:

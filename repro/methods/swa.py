@@ -12,7 +12,7 @@ from repro.methods.run import Run, State, network_state
 from repro.posterior.batchnorm import refresh_statistics
 from repro.posterior.samples import load_vector, to_vector
 from repro.training.device import converted_like
-from repro.training.inference import softmax
+from repro.training.inference import log_softmax, softmax
 from repro.training.loop import Step, steps_per_epoch, train
 from repro.training.optimisers import build_optimiser, build_schedule
 
@@ -82,6 +82,9 @@ class WeightAveraging(Method, name="swa", label="SWA"):
 
     def predict(self, run: Run, split: Split) -> torch.Tensor:
         return softmax(run.logits(split))
+
+    def predict_log_probs(self, run: Run, split: Split) -> torch.Tensor:
+        return log_softmax(run.logits(split))
 
     def predict_logits(self, run: Run, split: Split) -> torch.Tensor:
         return run.logits(split)

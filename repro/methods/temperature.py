@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from repro.core.errors import InputError, unknown
@@ -18,11 +19,25 @@ if TYPE_CHECKING:
     from repro.data.splits import Split
     from repro.methods.run import Run, State
 
-LOG_LIMIT = math.log(100)
+LOG_LIMIT, WIDEST = math.log(100), 3  # so the temperature lies between 100⁻³ and 100³
+
+
+def best_log_temperature(loss: Callable[[float], float]) -> float:
+    """Search from 1/100 to 100, and further only if the optimum lies at an end of that range."""
+    from scipy.optimize import minimize_scalar
+
+    def search(*bounds: float) -> float:
+        return float(minimize_scalar(loss, bounds=sorted(bounds), options={"xatol": 1e-9}).x)
+
+    best = search(-LOG_LIMIT, LOG_LIMIT)
+    if abs(best) <= 0.999 * LOG_LIMIT:
+        return best
+    return search(0.99 * best, math.copysign(WIDEST * LOG_LIMIT, best))
 
 
 class Temperature(Method, name="temperature", label="Temperature"):
-    """`target="nll"` minimises validation NLL.
+    """`target="nll"` minimises validation NLL. If no validation row is wrong, that NLL falls
+    for ever as the temperature does, so there is no optimum and the temperature stays 1.
 
     A method's name, such as `la_star`, makes it a control: it matches that method's mean
     confidence on the validation set. A number is the temperature itself.
@@ -53,8 +68,6 @@ class Temperature(Method, name="temperature", label="Temperature"):
         return Work(passes=0, outputs="logits")
 
     def fit(self, run: Run) -> State:
-        from scipy.optimize import minimize_scalar
-
         if not isinstance(self.target, str):
             run.notes["temperature"] = self.target
             return {"temperature": torch.tensor(self.target, dtype=torch.float64)}
@@ -68,12 +81,19 @@ class Temperature(Method, name="temperature", label="Temperature"):
             wanted = run.parents[1].validation_metrics["confidence"]
             return abs(metrics.confidence(scaled.softmax(1)) - wanted)
 
-        best = minimize_scalar(loss, bounds=(-LOG_LIMIT, LOG_LIMIT), options={"xatol": 1e-9}).x
-        run.notes |= {"temperature": math.exp(best), "at_edge": abs(best) > 0.999 * LOG_LIMIT}
+        if self.target == "nll" and logits.argmax(1).equal(labels):
+            best, run.notes["no_mistakes"] = 0.0, True
+        else:
+            best = best_log_temperature(loss)
+        is_at_edge = abs(best) > 0.999 * WIDEST * LOG_LIMIT
+        run.notes |= {"temperature": math.exp(best), "at_edge": is_at_edge}
         return {"temperature": torch.tensor(math.exp(best), dtype=torch.float64)}
 
     def predict(self, run: Run, split: Split) -> torch.Tensor:
         return self.predict_logits(run, split).softmax(1)
+
+    def predict_log_probs(self, run: Run, split: Split) -> torch.Tensor:
+        return self.predict_logits(run, split).log_softmax(1)
 
     def predict_logits(self, run: Run, split: Split) -> torch.Tensor:
         return in_float64(run.parent.logits(split)) / run.state["temperature"]

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Literal
 
 from repro.core.errors import InputError, unknown
 from repro.core.lazy import torch
+from repro.models.head import Head, NoHead
 
 if TYPE_CHECKING:
+    from repro.core.project import Project
     from repro.data.catalog import DataSpec
 
 
@@ -23,12 +25,27 @@ class Model:
     is_fine_tuned = False  # from a pretrained body, which only MAP knows how to train
     has_cheap_dropout = False  # it comes so late that further passes cost little
     has_plain_layers = False  # all its weights are in nn.Linear and nn.Conv2d
+    is_shared = False  # every run uses the same module, so none may change it
     is_trained = False  # by someone else, so `map` only loads it
-    identity = ""  # joins the key, where the name does not say which network this is
-    lifetime: Literal["store", "process"] = "store"  # of the runs on it
+    project: Project | None = None  # the imported file that registered it, if one did
 
     def __init__(self, name: str) -> None:
         self.name = name
+
+    @property
+    def identity(self) -> str:
+        """What joins a run's key, where the name does not say which network this is."""
+        return ""
+
+    @property
+    def definition(self) -> str:
+        """A digest of a user's network: its code, its layers and any weights that it came with."""
+        return ""
+
+    @property
+    def lifetime(self) -> Literal["store", "process"]:
+        """How long the runs on it are kept."""
+        return "store"
 
     def can_read(self, data: DataSpec) -> bool:
         return True
@@ -40,16 +57,19 @@ class Model:
         if dropout and not self.has_dropout:
             raise InputError(f"{self.name} has no dropout rate to set. Use dropout=0.")
 
-    def has_head(self, data: DataSpec) -> bool:
-        """Whether its logits come straight from a linear layer."""
-        return True
+    def why_no_head(self, data: DataSpec) -> str:
+        """Why its logits are not a linear function of one layer's inputs; empty if they are."""
+        return ""
+
+    def no_head(self, reason: str) -> NoHead:
+        return NoHead(
+            "Last-layer methods need a network that ends in nn.Linear, or in a layer that computes "
+            f"the same, and returns its output as is. {self.name} does not: {reason}."
+        )
 
     def check_head(self, data: DataSpec) -> None:
-        if not self.has_head(data):
-            raise InputError(
-                "Last-layer methods need a network that ends in nn.Linear with a bias, and "
-                f"returns its output as is. {self.name} does not."
-            )
+        if reason := self.why_no_head(data):
+            raise self.no_head(reason)
 
     def check_layers(self, data: DataSpec, check: Callable[[torch.nn.Module], object]) -> None:
         """Let `check` look at a network, and raise. Where it is known to pass, none is built."""
@@ -61,8 +81,8 @@ class Model:
         """The number of that layer's parameters, where it is known without building it."""
         return None
 
-    def takes_logits_from_features(self, data: DataSpec) -> bool:
-        """Where a pass is dear, one gives both."""
+    def gives_both_in_one_pass(self, data: DataSpec) -> bool:
+        """Whether a pass is so dear that the one for the logits should keep the features too."""
         return False
 
     def own_dropout(self, data: DataSpec) -> bool:
@@ -88,9 +108,10 @@ class Model:
         """Of a network that `is_trained`."""
         raise NotImplementedError
 
-    def head(self, network: torch.nn.Module, data: DataSpec) -> torch.nn.Linear:
-        """The linear layer that produces the logits."""
-        return [module for module in network.modules() if isinstance(module, torch.nn.Linear)][-1]
+    def head(self, network: torch.nn.Module, data: DataSpec) -> Head:
+        """The layer of a fitted network that computes the logits."""
+        layers = [item for item in network.named_modules() if isinstance(item[1], torch.nn.Linear)]
+        return Head(*layers[-1])
 
 
 MODELS: dict[str, Model] = {}

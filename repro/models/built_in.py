@@ -83,7 +83,7 @@ class Perceptron(Model):
 class DistilBert(Model):
     has_mixed_precision = is_fine_tuned = True
 
-    def takes_logits_from_features(self, data: DataSpec) -> bool:
+    def gives_both_in_one_pass(self, data: DataSpec) -> bool:
         return True
 
     def can_read(self, data: DataSpec) -> bool:
@@ -118,7 +118,7 @@ class TrainedResNet(Model):
 
     is_trained, has_dropout = True, False
 
-    def takes_logits_from_features(self, data: DataSpec) -> bool:
+    def gives_both_in_one_pass(self, data: DataSpec) -> bool:
         return True
 
     def can_read(self, data: DataSpec) -> bool:

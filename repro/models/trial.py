@@ -2,39 +2,42 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import contextlib
+from typing import NamedTuple
 
 from repro.core.errors import InputError
 from repro.core.lazy import torch
+from repro.models.head import NoHead, find_head
 
 ROWS = 4
 
 
 class Trial(NamedTuple):
     classes: int
-    head: str | None  # the name of the linear layer whose outputs it returns, if there is one
-    head_size: int
+    head_size: int  # its number of parameters
+    why_no_head: str  # empty if there is one
     has_dropout: bool
 
 
 def forward(network: torch.nn.Module, inputs: torch.Tensor, name: str) -> torch.Tensor:
-    """Its logits, or an error that names the layer in which it failed."""
+    """The network's logits, or an error that names the layer in which it failed."""
     entered: list[str] = []
-    hooks = []
-    for place, layer in network.named_modules():
-        text = f"{place} ({type(layer).__name__})" if place else "its own forward"
-        hooks.append(layer.register_forward_pre_hook(lambda *_, text=text: entered.append(text)))
-        hooks.append(layer.register_forward_hook(lambda *_: entered.__delitem__(-1)))
-    try:
-        output = network(inputs.clone())
-    except Exception as error:  # a user's code may raise anything
-        raise InputError(
-            f"{name} fails on a batch of {inputs.dtype} with shape {tuple(inputs.shape)}, in "
-            f"{entered[-1] if entered else 'a hook'}: {error}"
-        ) from error
-    finally:
-        for hook in hooks:
-            hook.remove()
+    with contextlib.ExitStack() as hooks:
+        for place, layer in network.named_modules():
+            if isinstance(layer, torch.jit.ScriptModule):  # which takes no hooks
+                continue
+            place = "" if place == "network" else place.removeprefix("network.")
+            text = f"{place} ({type(layer).__name__})" if place else "its own forward"
+            enter = layer.register_forward_pre_hook(lambda *_, text=text: entered.append(text))
+            hooks.enter_context(enter)
+            hooks.enter_context(layer.register_forward_hook(lambda *_: entered.__delitem__(-1)))
+        try:
+            output = network(inputs.clone())
+        except Exception as error:  # a user's code may raise anything
+            raise InputError(
+                f"{name} fails on a batch of {inputs.dtype} with shape {tuple(inputs.shape)}, in "
+                f"{entered[-1] if entered else 'a hook'}: {error}"
+            ) from error
     if not torch.is_tensor(output) or output.ndim != 2 or len(output) != len(inputs):
         found = f"shape {tuple(output.shape)}" if torch.is_tensor(output) else type(output).__name__
         raise InputError(
@@ -45,36 +48,42 @@ def forward(network: torch.nn.Module, inputs: torch.Tensor, name: str) -> torch.
 
 
 def try_out(network: torch.nn.Module, inputs: torch.Tensor, name: str) -> Trial:
-    """It changes the network's modes and statistics, so give it a copy."""
-    calls: list[tuple[str, Any, torch.Tensor]] = []
-    for place, layer in network.named_modules():
-        if isinstance(layer, torch.nn.Linear):
-            layer.register_forward_hook(
-                lambda layer, _, output, place=place: calls.append((place, layer, output.clone()))
+    """What a network is like. Its weights, statistics and modes stay as they were."""
+    from repro.models.modes import evaluation_mode, only_dropout_active
+
+    with torch.no_grad(), evaluation_mode(network):
+        logits = forward(network, inputs, name)
+        if logits.shape[1] < 2:
+            raise InputError(
+                f"{name} has one output. Give it one logit for each class, even for two."
             )
-    with torch.no_grad():
-        logits = forward(network.eval(), inputs, name)
-        alike = [call for call in calls if call[2].shape == logits.shape]
-        once = [call for call in alike if [each[0] for each in calls].count(call[0]) == 1]
-        has_dropout = not forward(network.train(), inputs, name).equal(
-            forward(network, inputs, name)
-        )
-    if logits.shape[1] < 2:
-        raise InputError(f"{name} has one output. Give it one logit for each class, even for two.")
-    _refuse_probabilities(logits, [output for *_, output in alike], name)
-    heads = (
-        (place, layer.weight.numel() + layer.out_features)
-        for place, layer, output in reversed(once)  # a log-softmax after it changes nothing
-        if layer.bias is not None
-        and (output.equal(logits) or torch.allclose(output.log_softmax(1), logits))
-    )
-    head, size = next(heads, (None, 0))
-    return Trial(logits.shape[1], head, size, has_dropout)
+        _refuse_probabilities(network, inputs, name)
+        try:
+            layer, why_not = find_head(network, inputs).layer, ""
+            head_size = sum(each.numel() for each in layer.parameters())
+        except NoHead as error:
+            head_size, why_not = 0, str(error)
+    with only_dropout_active(network) as dropout:
+        *_, first, second = (forward(network, inputs, name) for _ in range(3))
+    has_dropout = bool(dropout.rates) and not first.equal(second)
+    return Trial(logits.shape[1], head_size, why_not, has_dropout)
 
 
-def _refuse_probabilities(output: torch.Tensor, linear: list[torch.Tensor], name: str) -> None:
-    sums_to_one = output.min() >= 0 and (output.sum(1) - 1).abs().max() < 1e-4
-    if sums_to_one or any(torch.allclose(each.sigmoid(), output) for each in linear):
+def _refuse_probabilities(network: torch.nn.Module, inputs: torch.Tensor, name: str) -> None:
+    linear: list[torch.Tensor] = []
+    with contextlib.ExitStack() as hooks:
+        for layer in network.modules():
+            if isinstance(layer, torch.nn.Linear):
+                hooks.enter_context(
+                    layer.register_forward_hook(lambda *a: linear.append(a[2].clone()))
+                )
+        output = network(inputs)
+    rounding = max(1e-4, 2 * torch.finfo(output.dtype).eps)
+    sums_to_one = output.min() >= 0 and (output.float().sum(1) - 1).abs().max() < rounding
+    alike = (each.to(output.device) for each in linear if each.shape == output.shape)
+    if sums_to_one or any(
+        torch.allclose(each.sigmoid().to(output.dtype), output) for each in alike
+    ):
         raise InputError(
             f"{name} returns probabilities, and logits are needed. Remove its last "
             f"{'softmax' if sums_to_one else 'sigmoid'}."

@@ -9,6 +9,7 @@ from typing import Any
 
 from repro.core.errors import InputError
 from repro.core.lazy import torch
+from repro.core.reads import note_read
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model", "net", "network")
 _PREFIXES = ("module.", "_orig_mod.", "model.", "network.")  # DataParallel's, torch.compile's, ...
@@ -36,6 +37,7 @@ def _read(path: Path) -> Any:
 
     if not path.is_file():
         raise InputError(f"There is no file of weights at {path.absolute()}. Check the path.")
+    note_read(path)
     try:
         if path.suffix.lower() == ".safetensors":
             return load_file(path)
@@ -55,14 +57,30 @@ def _read(path: Path) -> Any:
         ) from error
 
 
-def load_into(network: torch.nn.Module, weights: dict[str, torch.Tensor], name: str) -> None:
-    wanted = network.state_dict().keys()
-    while not wanted & weights.keys() and (
+def _named_for(network: torch.nn.Module, weights: dict[str, torch.Tensor]) -> dict[str, Any]:
+    """The weights without a wrapper's prefix, and under every name of a tied tensor.
+
+    safetensors' `save_model` keeps a tensor that several layers share under one of its names.
+    """
+    wanted = network.state_dict(keep_vars=True)
+    while not wanted.keys() & weights.keys() and (
         prefix := next((p for p in _PREFIXES if all(k.startswith(p) for k in weights)), None)
     ):
         weights = {key.removeprefix(prefix): tensor for key, tensor in weights.items()}
+    tied = {id(wanted[key]): tensor for key, tensor in weights.items() if key in wanted}
+    return {key: tied[id(t)] for key, t in wanted.items() if id(t) in tied} | weights
+
+
+def has_weights(network: torch.nn.Module, weights: dict[str, torch.Tensor]) -> bool:
+    """Whether loading these weights would change nothing."""
+    own, given = network.state_dict(), _named_for(network, weights)
+    return own.keys() == given.keys() and all(t.cpu().equal(given[k]) for k, t in own.items())
+
+
+def load_into(network: torch.nn.Module, weights: dict[str, torch.Tensor], name: str) -> None:
+    network = getattr(network, "_orig_mod", network)  # what `torch.compile` has wrapped
     try:
-        network.load_state_dict(weights)
+        network.load_state_dict(_named_for(network, weights))
     except RuntimeError as error:
         cause = " ".join(str(error).split()).partition(": ")[2][:400]
         raise InputError(

@@ -20,12 +20,14 @@ Curvature = Literal["ggn", "ef"]
 Spectrum = dict[str, "torch.Tensor"]
 Batch = tuple["torch.Tensor", "torch.Tensor", "torch.Tensor"]  # features, logits, labels
 
+NO_BIAS = "no_bias"  # an entry of the spectrum of a layer that has none
 MAX_FULL_PARAMETERS = 10_000
 CHUNK_ELEMENTS = 2**21  # the size of intermediate results, whatever the number of rows
 
 
-def with_bias(features: torch.Tensor) -> torch.Tensor:
-    return torch.nn.functional.pad(in_float64(features), (0, 1), value=1.0)
+def with_bias(features: torch.Tensor, has_bias: bool = True) -> torch.Tensor:
+    """The features and the bias's input. Without a bias that is zero, and so has no effect."""
+    return torch.nn.functional.pad(in_float64(features), (0, 1), value=float(has_bias))
 
 
 def require_full_to_fit(parameters: int) -> None:
@@ -36,9 +38,11 @@ def require_full_to_fit(parameters: int) -> None:
         )
 
 
-def _terms(structure: Structure, curvature: Curvature, batch: Batch) -> tuple[torch.Tensor, ...]:
+def _terms(
+    structure: Structure, curvature: Curvature, batch: Batch, has_bias: bool
+) -> tuple[torch.Tensor, ...]:
     """What one batch adds to the running sums."""
-    features, probs = with_bias(batch[0]), in_float64(batch[1]).softmax(1)
+    features, probs = with_bias(batch[0], has_bias), in_float64(batch[1]).softmax(1)
     classes, labels = probs.shape[1], batch[2].to(probs.device)
     if labels.shape != probs.shape[:1]:
         raise InputError(f"Labels need one class index per row, not shape {tuple(labels.shape)}.")
@@ -77,22 +81,24 @@ def decompose(matrix: torch.Tensor) -> Spectrum:
     return {"values": values.clamp(min=0), "vectors": vectors.contiguous(), "smallest": values[0]}
 
 
-def fit_spectrum(structure: Structure, curvature: Curvature, batches: Iterable[Batch]) -> Spectrum:
+def fit_spectrum(
+    structure: Structure, curvature: Curvature, batches: Iterable[Batch], has_bias: bool = True
+) -> Spectrum:
     """One pass over the batches. Parameters are ordered by class, each class's bias last."""
     sums: tuple[torch.Tensor, ...] = ()
-    rows = 0
+    rows, mark = 0, {} if has_bias else {NO_BIAS: torch.tensor(True)}
     for batch in batches:
-        terms = _terms(structure, curvature, batch)
+        terms = _terms(structure, curvature, batch, has_bias)
         sums = tuple(map(torch.Tensor.add_, sums, terms)) if sums else terms
         rows += len(batch[0])
     if structure == "diag":
-        return {"values": sums[0]}
+        return {"values": sums[0]} | mark
     if structure == "full":
-        return decompose(sums[0])
+        return decompose(sums[0]) | mark
     outputs, inputs = decompose(sums[0]), decompose(sums[1] / rows)
     # As in laplace-torch, the bias is a block of its own, equal to the output factor.
-    values = outputs["values"][:, None] * with_bias(inputs["values"])
-    return {"values": values, "outputs": outputs["vectors"], "inputs": inputs["vectors"]}
+    values = outputs["values"][:, None] * with_bias(inputs["values"], has_bias)
+    return {"values": values, "outputs": outputs["vectors"], "inputs": inputs["vectors"]} | mark
 
 
 def dense_logit_covariance(
@@ -115,7 +121,8 @@ def _axis_variances(
 ) -> torch.Tensor:
     """G×N×C, along the output factor's eigenvectors; or along the logits, without a factor."""
     features = with_bias(
-        in_float64(features) @ spectrum["inputs"] if "inputs" in spectrum else features
+        in_float64(features) @ spectrum["inputs"] if "inputs" in spectrum else features,
+        NO_BIAS not in spectrum,
     )
     return features**2 @ (1 / (spectrum["values"] + precisions[:, None, None])).mT
 
@@ -125,7 +132,7 @@ def logit_covariance(
 ) -> torch.Tensor:
     """The covariance of each row's logits under each prior precision, as G×N×C×C."""
     if "vectors" in spectrum:
-        features, values = with_bias(features), spectrum["values"]
+        features, values = with_bias(features, NO_BIAS not in spectrum), spectrum["values"]
         vectors = spectrum["vectors"].view(-1, features.shape[1], len(values))
         return dense_logit_covariance((features @ vectors).transpose(0, 1), values, precisions)
     variances = _axis_variances(spectrum, features, precisions)

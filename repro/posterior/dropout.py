@@ -1,28 +1,16 @@
 """Monte Carlo dropout (Gal and Ghahramani, 2016) for any `nn.Module`."""
 
-import contextlib
-import warnings
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
 from repro.core.errors import InputError
 from repro.core.settings import Between, coerce
+from repro.models.modes import only_dropout_active
 from repro.training.device import converted_like, in_float64
-
-_DROPOUT_FUNCTIONS = {
-    functional.dropout,
-    functional.dropout1d,
-    functional.dropout2d,
-    functional.dropout3d,
-    functional.alpha_dropout,
-    functional.feature_alpha_dropout,
-}
 
 
 @dataclass
@@ -36,44 +24,6 @@ class UQResult:
     probs: Tensor | None = None
     probs_var: Tensor | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
-
-
-class _FunctionalDropoutOn(TorchFunctionMode):
-    """Reaches `F.dropout(x, p, self.training)` in a module that must stay in evaluation mode."""
-
-    def __init__(self, rates: set[float]) -> None:
-        super().__init__()
-        self.rates = rates
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        if func in _DROPOUT_FUNCTIONS and kwargs["p"] > 0:
-            self.rates.add(kwargs["p"])
-            kwargs = {**kwargs, "training": True}
-        return func(*args, **kwargs)
-
-
-def dropout_rate(module: nn.Module) -> float:
-    if isinstance(module, nn.modules.dropout._DropoutNd):
-        return module.p
-    return module.dropout if isinstance(module, nn.MultiheadAttention | nn.RNNBase) else 0.0
-
-
-@contextlib.contextmanager
-def only_dropout_active(model: nn.Module) -> Iterator[set[float]]:
-    """Evaluation mode but for dropout; yields the rates in use, and restores every mode."""
-    modes = {module: module.training for module in model.modules()}
-    rates = {dropout_rate(module) for module in modes} - {0.0}
-    try:
-        for module in modes:
-            module.training = dropout_rate(module) > 0
-        with torch.no_grad(), _FunctionalDropoutOn(rates):
-            yield rates
-    finally:
-        for module, mode in modes.items():
-            module.training = mode
 
 
 def split_before_dropout(model: nn.Module) -> tuple[nn.Module, nn.Module]:
@@ -91,8 +41,8 @@ def split_before_dropout(model: nn.Module) -> tuple[nn.Module, nn.Module]:
     return model[:count], model[count:]
 
 
-def _probabilities(logits: Tensor, inputs: Any) -> Tensor:
-    """One logit for each row stands for the second of two classes."""
+def _probabilities(logits: Tensor, inputs: Any, is_asked_for: bool) -> Tensor:
+    """One logit for each row stands for the second of two classes, if that `is_asked_for`."""
     is_batch = torch.is_tensor(inputs) and inputs.ndim > 1
     if logits.ndim == 1 and is_batch:
         logits = logits[:, None]
@@ -102,19 +52,30 @@ def _probabilities(logits: Tensor, inputs: Any) -> Tensor:
             "classes. Pass apply_softmax=False, with a model that ends in its own softmax."
         )
     logits = logits.flatten(1) if logits.ndim > 3 else torch.atleast_1d(logits)
+    if logits.shape[-1] == 1 and not is_asked_for:
+        raise InputError(
+            "The model has one output. Pass apply_softmax=False if it is a regression, or "
+            "apply_softmax=True if it is the logit of the second of two classes."
+        )
     return (functional.pad(logits, (1, 0)) if logits.shape[-1] == 1 else logits).softmax(-1)
 
 
 class MCDropoutWrapper(nn.Module):
-    """Mean and variance of `n_mc` passes in which dropout, and nothing else, is random."""
+    """Mean and variance of `n_mc` passes in which dropout, and nothing else, is random.
 
-    def __init__(self, model: nn.Module, n_mc: int = 20, apply_softmax: bool = True) -> None:
+    The passes' outputs go through a softmax unless `apply_softmax` is false. For a model with one
+    output, `apply_softmax` has to be given.
+    """
+
+    def __init__(self, model: nn.Module, n_mc: int = 20, apply_softmax: bool | None = None) -> None:
         super().__init__()
         if not isinstance(model, nn.Module):
             raise InputError(f"model must be an nn.Module, not {type(model).__name__}.")
         self.model = model
         self.n_mc: int = coerce("n_mc", n_mc, Annotated[int, Between(1, 10**7)])
-        self.apply_softmax: bool = coerce("apply_softmax", apply_softmax, bool)
+        said = coerce("apply_softmax", apply_softmax, bool | None)
+        self.apply_softmax: bool = said is not False
+        self._softmax_is_asked_for = said is not None
 
     def forward(self, x: Any) -> Tensor:
         return self.predict(x)[0]
@@ -145,23 +106,36 @@ class MCDropoutWrapper(nn.Module):
     def moments(self, x: Any) -> tuple[Tensor, Tensor, set[float], Tensor]:
         """Mean and variance in float64, the dropout rates in use, and the last pass's output."""
         shared, stochastic = split_before_dropout(self.model)
-        with only_dropout_active(self.model) as rates:
+        with only_dropout_active(self.model) as dropout:
             hidden = shared(x)
-            for count in range(1, self.n_mc + 1):
+
+            def one_pass() -> Any:
                 # The copy protects `hidden` from in-place dropout.
+                dropout.has_woken = False
                 output = stochastic(hidden.clone() if torch.is_tensor(hidden) else hidden)
+                return one_pass() if dropout.has_woken else output
+
+            for count in range(1, self.n_mc + 1):
+                output = one_pass()
                 output = getattr(output, "logits", output)
                 if not torch.is_tensor(output):
                     raise InputError(
                         f"The model must return a tensor, not {type(output).__name__}."
                     )
                 value = in_float64(output)
-                value = _probabilities(value, x) if self.apply_softmax else value
+                value = (
+                    _probabilities(value, x, self._softmax_is_asked_for)
+                    if self.apply_softmax
+                    else value
+                )
                 if count == 1:
                     mean, squares = torch.zeros_like(value), torch.zeros_like(value)
                 change = value - mean  # Welford's update: no large sums to cancel
                 mean.add_(change, alpha=1 / count)
                 squares.addcmul_(change, value - mean)
-        if not rates:
-            warnings.warn("The model has no dropout, so every pass is the same.", stacklevel=3)
-        return mean, squares / self.n_mc, rates, output
+        if not dropout.rates:
+            raise InputError(
+                "The model has no dropout, so its variance would be zero for every input. Train "
+                "it with dropout layers."
+            )
+        return mean, squares / self.n_mc, dropout.rates, output

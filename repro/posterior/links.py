@@ -12,8 +12,13 @@ Link = Literal["probit", "centred_probit", "mc", "bridge", "plain_bridge"]
 _ELEMENTS_AT_ONCE = 2**20
 
 
+def probit_logits(logits: torch.Tensor, variances: torch.Tensor) -> torch.Tensor:
+    """Each logit divided by √(1 + π/8 × its variance)."""
+    return logits / (1 + math.pi / 8 * variances.clamp(min=0)).sqrt()
+
+
 def probit(logits: torch.Tensor, variances: torch.Tensor) -> torch.Tensor:
-    return (logits / (1 + math.pi / 8 * variances.clamp(min=0)).sqrt()).softmax(-1)
+    return probit_logits(logits, variances).softmax(-1)
 
 
 def centred_probit(logits: torch.Tensor, covariance: torch.Tensor) -> torch.Tensor:

@@ -1,24 +1,36 @@
 """What an audit found, as a table and as an answer."""
 
 from repro.benchmarks import published_benchmark
-from repro.claims.audit import MARGINS, Audit
+from repro.claims.audit import Audit
+from repro.claims.contrasts import MARGINS
 from repro.report.benchmarks import audit_rows, machine
 from repro.report.export import Table, Text, number
 from repro.runs.vocabulary import default_set, difference_decimals, metric_name, run_label
 
 
 def audit_table(results: Audit) -> Table:
-    """Each method less its control."""
+    """Each method minus its best control."""
     rows = []
     for each in results.contrasts():
         found, places = each.interval, difference_decimals(each.metric)
         size, low, high = (number(v, places) for v in (found.estimate, found.low, found.high))
         name = metric_name(each.metric, default_set(each.metric))
-        rows.append([run_label(each.run), name, size, f"{low} to {high}", each.outcome])
+        rows.append(
+            [
+                run_label(each.run),
+                name,
+                run_label(each.control),
+                size,
+                f"{low} to {high}",
+                each.outcome,
+            ]
+        )
     return Table(
-        ["Method", "Metric", "Less its control", "90% interval", "Outcome"],
+        ["Method", "Metric", "Best control", "Difference", "Interval", "Outcome"],
         rows,
-        "Intervals are from a bootstrap over rows. To be better or worse, the whole interval must "
+        "Each interval covers the choice of rows and the tuning of the control. Together, "
+        "Laplace's intervals give a false “better” at most one time in twenty. To be better or "
+        "worse, the whole interval must "
         f"pass a margin: {MARGINS['confidence']:g} points of confidence, {MARGINS['auroc']:g} of "
         f"AUROC, or {MARGINS['nll']:g} nats.",
     )

@@ -20,6 +20,7 @@ from repro.runs.vocabulary import (
     is_percentage,
     label_of,
     metric_name,
+    narrowed_mean,
     network_name,
     set_name,
 )
@@ -95,7 +96,13 @@ def describe_runs(results: Results) -> str:
         f"Runs: {listed(origins)}, on {listed(hardware)}."
         + (f" Not available: {listed(missing)}." if missing else "")
         + "".join(map(_refit_remark, results))
+        + "".join(f" {each}" for each in remarks(results))
     )
+
+
+def remarks(results: Results) -> list[str]:
+    """How a user's rows were split, and which seeds keep an OOD set out of the mean."""
+    return list(filter(None, [results.first.spec.data.rows_in_words, narrowed_mean(results)]))
 
 
 def _refit_remark(result: Result) -> str:

@@ -13,7 +13,7 @@ from repro.core.settings import as_list
 from repro.data.catalog import DATASETS, TRAINING_NORMALISATION
 from repro.report.behind import records_of
 from repro.report.export import Blocks, Estimate, Folded, Table
-from repro.report.prose import NOT_IN_PROFILE, listed, protocol, title, tuning_remark
+from repro.report.prose import NOT_IN_PROFILE, listed, protocol, remarks, title, tuning_remark
 from repro.report.verdicts import badge
 from repro.runs.profiles import load_profile
 from repro.runs.results import OOD_MEAN, Results
@@ -51,7 +51,8 @@ def caption(results: Results, lead: str = "Mean ± standard error over seeds.") 
         for part in results.by_dataset()
         if (sets := part.ood_sets(part.first.dataset))
     ]
-    return " ".join([lead, protocol(results), *meanings])
+    said = [remark for part in results.by_dataset() for remark in remarks(part)]
+    return " ".join([lead, protocol(results), *meanings, *said])
 
 
 def _table(

@@ -53,7 +53,7 @@ class Estimator:
         links = zip(spec.parents, spec.method.parents(spec.seed), strict=True)
         owners = [parent for parent, link in links if link.reads != "record"]
         store = task.place_in(self.store)
-        rows, gives_both = 0, spec.model.takes_logits_from_features(spec.data)
+        rows, gives_both = 0, spec.model.gives_both_in_one_pass(spec.data)
         for owner in [spec] if kind == "own logits" else owners:
             record = None if owner is spec and task.fits else store.find(owner)
             for part in parts:

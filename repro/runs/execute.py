@@ -21,6 +21,7 @@ from repro.runs.record import Record
 from repro.runs.scoring import measure, score, unscored
 from repro.runs.store import Store
 from repro.runs.stored_run import StoredRun, predict
+from repro.runs.used_files import bring_up_to_date, projects_running
 from repro.training.device import resolve_device, synchronise, tuned_for
 
 SAME_FIT = 0.005
@@ -35,7 +36,10 @@ def execute(task: Task, store: Store, device: str = "auto", threads: int | None 
     chosen, store = resolve_device(device), task.place_in(store)
     with store.lock(task.spec), _ONE_RUN_AT_A_TIME, tuned_for(chosen, threads):
         try:
-            _complete(StoredRun(task.spec, chosen, store), task, store)
+            with projects_running(task.spec):
+                bring_up_to_date(store.folder(task.spec), task.spec)
+                store.note_used(task.spec)
+                _complete(StoredRun(task.spec, chosen, store), task, store)
         except (ReproError, RuntimeError) as error:
             if not (isinstance(error, ReproError) or is_out_of_memory(error)):
                 raise

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from repro.core.errors import InputError, unknown
@@ -11,12 +11,15 @@ from repro.core.lazy import np, torch
 from repro.core.settings import as_list
 from repro.data.load import load_split
 from repro.data.parts import EvalSet
-from repro.evaluation.measures import MEASURES, SEPARATIONS, STANDARD, Measure
+from repro.evaluation.measures import MEASURES, SEPARATIONS, STANDARD, Measure, require_unused
+from repro.evaluation.scores import confidence
+from repro.evaluation.summary import Prediction
 from repro.methods import REGISTRY, Method
 from repro.methods.run import Run
 from repro.methods.spec import Spec
 from repro.runs.record import Record
 from repro.runs.store import Store
+from repro.runs.stored_run import predict
 
 OWN_SCORE = "score_"  # a method offers one as `score_NAME(self, run, split)`
 
@@ -47,6 +50,8 @@ def parse_metrics(metrics: object) -> tuple[str, ...]:
 def offered(method: Method) -> dict[str, Measure]:
     """Every measure that the method's outputs allow."""
     kind = type(method)
+    for name in {measure.needs for measure in _own_measures(kind).values()}:
+        require_unused(name.removeprefix(OWN_SCORE), f"{kind.name}.{name}")
     return {
         name: measure
         for name, measure in MEASURES.items()
@@ -77,7 +82,7 @@ def try_out(measure: Measure, classes: int) -> None:
 
 def lacking(measures: Iterable[Measure], part: EvalSet, scores: dict[str, Any]) -> list[Measure]:
     stored = scores.get("measures", {})
-    return [m for m in measures if m.applies_to(part.role) and m.stored_as not in stored]
+    return [m for m in measures if m.applies_to(part) and m.stored_as not in stored]
 
 
 def scores_of(
@@ -95,30 +100,48 @@ def scores_of(
 class Measurer:
     """Takes each kind of output from a run once for each set."""
 
-    def __init__(self, run: Run, predict: Callable[[Run, Any], np.ndarray]) -> None:
-        self._run, self._predict = run, predict
+    def __init__(self, run: Run) -> None:
+        self._run = run
         self._outputs = functools.lru_cache(maxsize=8)(self._compute)
+        self._prediction = functools.lru_cache(maxsize=8)(self._predict)
 
-    def _compute(self, needs: str, part: EvalSet) -> np.ndarray:
+    def _predict(self, part: EvalSet) -> Prediction:
+        return predict(self._run, load_split(self._run.spec.data, part, self._run.device))
+
+    def _call(self, hook: str, part: EvalSet) -> Any:
         run = self._run
         split = load_split(run.spec.data, part, run.device)
-        if needs == "probs":
-            return self._predict(run, split)
         run.reseed("predict", part.identity)
+        return getattr(run.spec.method, hook)(run, split.hidden())
+
+    def _compute(self, needs: str, part: EvalSet) -> np.ndarray:
+        if needs == "probs":
+            return self._prediction(part).probs
         is_own = needs.startswith(OWN_SCORE)
-        output = getattr(run.spec.method, needs if is_own else f"predict_{needs}")(run, split)
+        output = self._call(needs if is_own else f"predict_{needs}", part)
         array = np.stack(list(map(_array, output))) if needs == "samples" else _array(output)
-        wanted = (len(split),) if is_own else (len(split), run.spec.data.classes)
+        rows = len(load_split(self._run.spec.data, part))
+        wanted = (rows,) if is_own else (rows, self._run.spec.data.classes)
         if array.shape[needs == "samples" :] != wanted:
-            raise InputError(f"{run.name}'s {needs} have shape {array.shape}, and need {wanted}.")
+            name = self._run.name
+            raise InputError(f"{name}'s {needs} have shape {array.shape}, and need {wanted}.")
         return array[:, None] if is_own else array
+
+    def _scores(self, measure: Measure, part: EvalSet) -> np.ndarray:
+        """One for each row. Ours depend on their own row alone, so they can be taken in chunks."""
+        if measure.function is confidence:
+            return self._prediction(part).ranks()
+        has_chunks = self._run.spec.method.speaks_for("samples_by_rows", "predict_samples")
+        if measure.is_built_in and measure.needs == "samples" and has_chunks:
+            return np.concatenate([measure(_array(c)) for c in self._call("samples_by_rows", part)])
+        return measure(self._outputs(measure.needs, part))
 
     def value(self, measure: Measure, part: EvalSet) -> float:
         data = self._run.spec.data
         if not measure.separation:
             labels = load_split(data, part).labels.numpy()
             return float(measure(self._outputs("probs", part), labels))
-        sides = (measure(self._outputs(measure.needs, each)) for each in (data.test, part))
+        sides = (self._scores(measure, each) for each in (data.test, part))
         return SEPARATIONS[measure.separation](*sides)
 
 

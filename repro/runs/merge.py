@@ -19,11 +19,12 @@ from repro.core.files import temporary_file, writing_atomically
 from repro.runs.parts import damaged, group_parts, join_parts
 from repro.runs.record import Record
 from repro.runs.store import RECORD, Store
+from repro.runs.used_files import USED, are_alike
 
 MAX_RECORD_BYTES = 2**26
 _ENTRY = re.compile(
     r"runs/(\w+-[0-9a-f]{16})/"
-    r"(record\.json|[0-9a-f]{16}-(?:state|logits-[0-9a-f]{16})\.safetensors)",
+    r"(record\.json|used\.json|[0-9a-f]{16}-(?:state|logits-[0-9a-f]{16})\.safetensors)",
     re.ASCII,
 )
 
@@ -90,10 +91,19 @@ def _checked(archive: zipfile.ZipFile, pack: Path) -> list[_Packed]:
             with archive.open(entry) as file:  # reading it checks its CRC too
                 found = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
             is_state = name.endswith("-state.safetensors")
-            if not name.startswith(record.digest) or (is_state and found != record.weights_sha256):
+            is_its_own = name.startswith(record.digest) or name == USED
+            if not is_its_own or (is_state and found != record.weights_sha256):
                 raise refusal(f"{entry.filename} does not belong to its record")
         runs.append(_Packed(record, archive, [entry.filename for entry in files.values()]))
     return runs
+
+
+def _used_other_code(run: _Packed, store: Store) -> bool:
+    """Two runs of a user's method can have one key and one state, and yet another helper."""
+    name = f"runs/{run.record.key}/{USED}"
+    if name not in run.files or not (store.root / name).exists():
+        return False
+    return not are_alike(run.archive.read(name), (store.root / name).read_bytes())
 
 
 def _add(run: _Packed, store: Store, replace: bool) -> Outcome:
@@ -104,6 +114,7 @@ def _add(run: _Packed, store: Store, replace: bool) -> Outcome:
     # A fit that is out of use, since its parent was trained again, is still the user's.
     own = store.own_record(record.key)
     is_other_fit = any(each and each.digest != record.digest for each in (here, own))
+    is_other_fit |= _used_other_code(run, store)
     if is_other_fit and not replace:
         return Outcome.CONFLICTING
 

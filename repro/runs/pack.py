@@ -14,6 +14,7 @@ from repro.core.progress import counted, warn
 from repro.runs.parts import write_parts
 from repro.runs.record import Record
 from repro.runs.store import RECORD, Store
+from repro.runs.used_files import USED
 
 
 def pack(
@@ -31,7 +32,7 @@ def pack(
             for key, record in records.items():
                 entry = zipfile.ZipInfo(f"runs/{key}/{RECORD}")
                 files.writestr(entry, record.to_bytes(), zipfile.ZIP_DEFLATED)
-                for file in _tensor_files(store, record, weights):  # floats hardly shrink
+                for file in _further_files(store, record, weights):  # floats hardly shrink
                     files.writestr(zipfile.ZipInfo(f"runs/{key}/{file.name}"), file.read_bytes())
         return len(records), write_parts(archive, path, part_bytes)
 
@@ -74,14 +75,15 @@ def _chosen(store: Store, patterns: Sequence[str]) -> dict[str, Record]:
     return {key: record for key, record in records.items() if key in chosen}
 
 
-def _tensor_files(store: Store, record: Record, weights: bool) -> Iterator[Path]:
-    """With MAP's logits, a temperature or an ensemble needs no weights."""
+def _further_files(store: Store, record: Record, weights: bool) -> Iterator[Path]:
+    """A run's files besides its record. With MAP's logits, a temperature needs no weights."""
 
     def named(pattern: str) -> list[Path]:
         folders = (root / "runs" / record.key for root in (store.refits.root, store.root))
         paths = (path for each in folders for path in each.glob(f"{record.digest}-{pattern}"))
         return sorted({path.name: path for path in paths}.values())
 
+    yield from (store.root / "runs" / record.key).glob(USED)
     if not record.parents:
         yield from named("logits-*.safetensors")
     for state in named("state.safetensors") if weights else []:

@@ -77,7 +77,7 @@ def with_measures(
                 try_out(possible[name], request.spec.data.classes)
             elif is_needed:
                 raise InputError(lack(request.spec.method, name))
-        further = tuple(possible[name] for name in names if name in possible)
+        further = tuple(possible[name].with_files_read() for name in names if name in possible)
         extended.append(request._replace(measures=request.measures + further))
     return extended
 

@@ -19,6 +19,7 @@ from repro.runs.plan import Request, needs_refit, plan
 from repro.runs.runner import carry_out
 from repro.runs.store import Store
 from repro.runs.stored_run import StoredRun, predict
+from repro.runs.used_files import projects_running
 from repro.training.device import resolve_device, tuned_for
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ class Predictions:
 
 
 @contextlib.contextmanager
-def _opened(result: Result, part: EvalSet) -> Iterator[StoredRun]:
+def opened(result: Result, part: EvalSet) -> Iterator[StoredRun]:
     """The result's own fit; or a refit, where its weights are not on this machine."""
     assert result.study is not None
     resources, kept = result.study.resources, result.study.store
@@ -70,10 +71,11 @@ def _opened(result: Result, part: EvalSet) -> Iterator[StoredRun]:
     request = Request(result.spec, result.variant, (part,), is_opened=True)
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(kept.root, kept.published, Path(scratch))
+        store.bring_up_to_date(result.spec.lineage())
         carry_out([task for task in plan([request], store) if task.fits], store, resources)
         store = store.refits if needs_refit(request, store) else store
         device = resolve_device(resources.device)
-        with tuned_for(device, resources.threads):
+        with tuned_for(device, resources.threads), projects_running(result.spec):
             yield StoredRun(result.spec, device, store)
 
 
@@ -87,10 +89,10 @@ def predictions_of(result: Result, name: str) -> Predictions:
     named = {part.name: part for part in (data.validation, *result.sets)}
     part = named.get(name) or data.eval_set(name)
     split = load_split(data, part)
-    with _opened(result, part) as run:
-        probs = predict(run, load_split(data, part, run.device))
+    with opened(result, part) as run:
+        probs = predict(run, load_split(data, part, run.device)).probs
     indices = data.form.indices(part, len(split))
-    labels = None if part.role == "ood" else split.labels.numpy()
+    labels = split.labels.numpy() if part.has_labels else None
     origin = f"{result.label} on {data.title} ({name}), seed {result.seed}"
     if _is_another_fit(run, result):
         origin += ", from a refit whose numbers differ from the record's"
@@ -102,7 +104,8 @@ def predictions_of(result: Result, name: str) -> Predictions:
 def network_of(result: Result) -> torch.nn.Module:
     if result.spec.parents and not result.spec.method.work(result.spec.data).trained_rows:
         raise InputError(f"{result.run} trains no network of its own. Ask for map.")
-    with _opened(result, result.spec.data.test) as run:
+    with opened(result, result.spec.data.test) as run:
         if _is_another_fit(run, result):
             warn(f"The weights of {result.spec} are not on this machine. This network is a refit.")
-        return run.network().cpu()
+        network = run.network()
+        return network.get_submodule("network") if run.spec.model.is_shared else network.cpu()

@@ -4,65 +4,123 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+import importlib.machinery
+import linecache
 import os
 import sys
 import traceback
 import types
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from repro.core.errors import InputError, ReproError
 from repro.core.files import PACKAGE, read_text
 from repro.core.hashing import digest
+from repro.core.project import PROJECTS, Project
+from repro.core.reads import is_users_code, note_read
+from repro.data.dataset import DATASETS
 from repro.evaluation.measures import MEASURES
 from repro.methods import REGISTRY
+from repro.models.base import MODELS
 
 IMPORTS = "REPRO_IMPORTS"  # how the book's notebooks learn of `--import`
 
-_imported: dict[Path, str] = {}  # the digest that each had
+_REGISTRIES: dict[str, dict[str, Any]] = {
+    "method": REGISTRY,
+    "network": MODELS,
+    "measure": MEASURES,
+    "data set": DATASETS,
+}
+_defined: dict[Path, dict[tuple[str, str], Any]] = {}  # by each file, under its kind and name
 
 
 def imported_files() -> list[Path]:
-    return list(_imported)
+    return list(PROJECTS)
 
 
 def import_from_environment() -> None:
-    for name in filter(None, os.environ.get(IMPORTS, "").split(os.pathsep)):
-        import_file(name)
+    import_files(filter(None, os.environ.get(IMPORTS, "").split(os.pathsep)))
+
+
+def import_edited_files() -> None:
+    """Import each file again that has been edited since, or that has read an edited file."""
+    for project in list(PROJECTS.values()):
+        if project.path.is_file() and project.is_outdated:
+            import_file(project.path)
+
+
+def import_files(names: Iterable[str | Path]) -> None:
+    """Import files that are meant to be used together, so no two may define the same name."""
+    owners: dict[tuple[str, str], Path] = {}
+    for path in map(_resolved, names):
+        import_file(path)
+        for kind, name in _defined.get(path, {}):
+            if (owner := owners.setdefault((kind, name), path)) != path and kind != "data set":
+                raise InputError(f"{owner} and {path} both define the {kind} {name}. Rename one.")
 
 
 def import_file(name: str | Path) -> None:
-    """Run it, unless it has run unchanged.
+    """Run a Python file that defines methods, networks, data sets or measures.
 
-    Its methods and measures are stored under a digest of its code, so an edit outdates them.
+    Results that rest on it are stored with a digest of its code and of every file that it reads,
+    so an edit to any of those computes them again. An unchanged file is not run twice.
     """
-    path = Path(name).expanduser().resolve()
-    if path.suffix != ".py" or not path.is_file():
-        raise InputError(f"There is no Python file {path} to import. Check the path.")
+    path = _resolved(name)
+    if path not in PROJECTS or PROJECTS[path].is_outdated:
+        names_in(path)
+
+
+def names_in(name: str | Path) -> dict[str, Any]:
+    """Run the file, whether or not it has run before, and return what it defines."""
+    path = _resolved(name)
+    _forget(path)
+    before = _registered()
     try:
         sources = _with_neighbours(path, path.parent, {})
-        if _imported.get(path) == (code := digest(sorted(sources.values()))):
-            return
-        methods, measures = dict(REGISTRY), dict(MEASURES)
-        _imported[path] = code  # now, since the file may itself load a profile that imports it
-        _execute(path, sources)
+        # It is listed now, since the file may itself load a profile that imports it.
+        project = PROJECTS[path] = Project(path, digest(sorted(sources.values())))
+        with project.running(is_import=True):
+            names = _execute(path, sources)
     except Exception as error:  # a user's code may raise anything
-        _imported.pop(path, None)
+        _defined[path] = _new_since(before)
+        _forget(path)
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
         cause = str(error) if isinstance(error, ReproError) else f"{type(error).__name__}: {error}"
         raise InputError(f"Cannot import {path}{''.join(lines[-1:])}: {cause}") from error
-    for method in set(REGISTRY.values()) - set(methods.values()):
-        method.project_digest = code
-    for each, measure in MEASURES.items():
-        if measure is not measures.get(each) and measure.version is None:
-            MEASURES[each] = dataclasses.replace(measure, version=code)
+    for (kind, each), definition in _new_since(before).items():
+        if kind == "measure":
+            MEASURES[each] = dataclasses.replace(definition, project=definition.project or project)
+        elif kind != "data set":
+            definition.project = definition.project or project
+    _defined[path] = _new_since(before)
+    return names
 
 
-def names_in(name: str | Path) -> dict[str, Any]:
-    """What the file defines, once it has been imported."""
-    import_file(name)
-    return vars(sys.modules[_module_name(Path(name).expanduser().resolve())])
+def _resolved(name: str | Path) -> Path:
+    path = Path(name).expanduser().resolve()
+    if path.suffix != ".py" or not path.is_file():
+        raise InputError(f"There is no Python file {path} to import. Check the path.")
+    return path
+
+
+def _registered() -> dict[tuple[str, str], Any]:
+    return {(kind, n): each for kind, table in _REGISTRIES.items() for n, each in table.items()}
+
+
+def _new_since(before: dict[tuple[str, str], Any]) -> dict[tuple[str, str], Any]:
+    return {key: each for key, each in _registered().items() if each is not before.get(key)}
+
+
+def _forget(path: Path) -> None:
+    """Remove what an earlier version of the file defined, since it may no longer define it."""
+    if project := PROJECTS.pop(path, None):
+        project.unload()
+        sys.path[:] = [each for each in sys.path if each not in project.search_path]
+    for (kind, name), definition in _defined.pop(path, {}).items():
+        if _REGISTRIES[kind].get(name) is definition:
+            del _REGISTRIES[kind][name]
 
 
 def _module_name(path: Path) -> str:
@@ -84,13 +142,26 @@ def _with_neighbours(path: Path, folder: Path, found: dict[Path, str]) -> dict[P
     return found
 
 
-def _execute(path: Path, sources: dict[Path, str]) -> None:
-    files = set(map(str, sources))
-    for name, loaded in list(sys.modules.items()):  # so that an edit to a neighbour is seen
-        if name != "__main__" and getattr(loaded, "__dict__", {}).get("__file__") in files:
-            del sys.modules[name]
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+def _refuse_shadowed(path: Path, sources: Iterable[Path]) -> None:
+    """A neighbour with a library's name would hide the library, or be hidden by it."""
+    libraries = [folder for folder in sys.path if folder and not is_users_code(folder + os.sep)]
+    for file in set(sources) - {path}:
+        name = file.relative_to(path.parent).parts[0].removesuffix(".py")
+        is_module = file.parent == path.parent or (path.parent / name / "__init__.py").exists()
+        found = importlib.machinery.PathFinder.find_spec(name, libraries) if is_module else None
+        is_elsewhere = (
+            found and found.origin and not found.origin.startswith(f"{path.parent}{os.sep}{name}")
+        )
+        if is_elsewhere or (is_module and name in sys.builtin_module_names):
+            raise InputError(f"{file} has the name of the installed module {name}. Rename it.")
+
+
+def _execute(path: Path, sources: dict[Path, str]) -> dict[str, Any]:
+    _refuse_shadowed(path, sources)
+    for file in sources:
+        note_read(file)
     module = types.ModuleType(_module_name(path))
     module.__file__, sys.modules[module.__name__] = str(path), module
+    linecache.checkcache()  # or `inspect` would show an edited file as it was
     exec(compile(sources[path], path, "exec", dont_inherit=True), vars(module))
+    return vars(module)

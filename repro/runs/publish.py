@@ -8,6 +8,7 @@ from repro.core.files import write_atomically
 from repro.runs.plan import Request
 from repro.runs.record import Record
 from repro.runs.store import LARGE_STATE, Store
+from repro.runs.used_files import USED
 
 MAX_SHIPPED_BYTES = 2**20
 
@@ -37,7 +38,9 @@ def publish(requests: list[Request], store: Store, target: Path, large: bool = F
                 if large and weights and not spec.keeps_given_weights:  # those are not ours
                     shipped = folder / store.files(spec, record, LARGE_STATE)[0].name
                     write_atomically(shipped, weights.read_bytes())
-        for path in filter(Path.exists, paths):
+        for path in filter(
+            Path.exists, [*paths, store.folder(spec) / USED] if spec.is_stored else paths
+        ):
             write_atomically(folder / path.name, path.read_bytes())
         store.write_record(folder, record)
         count += 1

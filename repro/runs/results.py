@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import statistics
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -12,7 +13,6 @@ from repro.core.errors import InputError, unknown
 from repro.core.lazy import pd
 from repro.data.catalog import DATASETS, DataSpec, EvalSet
 from repro.data.dataset import all_set_names
-from repro.data.load import whereabouts
 from repro.data.own import require_distinct_names
 from repro.data.parts import DERIVED
 from repro.evaluation.measures import STANDARD
@@ -119,16 +119,13 @@ class Result:
 
     @property
     def is_scored(self) -> bool:
-        """A run computed only as a parent has no OOD scores, and would narrow the others' mean.
+        """A run computed only as a parent has no OOD scores, and would empty the others' mean.
 
-        One that had to do without a set counts for as long as that set is not on this machine.
+        One that had to do without some of its sets counts, on every machine alike.
         """
         data = self.spec.data
-        lacking = [data.eval_set(name) for name in data.ood if name not in self.scores]
-        has_some = len(lacking) < len(data.ood)
-        return all(
-            data.is_optional(part) or (has_some and not whereabouts(part.source))
-            for part in lacking
+        return any(name in self.scores for name in data.ood) or all(
+            data.is_optional(data.eval_set(name)) for name in data.ood
         )
 
 
@@ -167,6 +164,10 @@ class Results:
         return Results([*self, *other])
 
     def __repr__(self) -> str:
+        rows = (part.first.spec.data.rows_in_words for part in self.by_dataset())
+        return "\n".join(filter(None, [self._heading(), *rows]))
+
+    def _heading(self) -> str:
         return f"<Results: {len(self)} runs of {', '.join(self.runs)}; see .table and .summary()>"
 
     @property
@@ -185,12 +186,27 @@ class Results:
 
     def select(self, *runs: str, dataset: str | None = None) -> Results:
         """Some of the runs (`la`, `la/diag`), in the order given, on one data set or on all."""
+        runs = tuple(map(self.full_name, runs))
         for run in set(runs) - self._by_run.keys():
             _check_run_name(run, self.runs)
         if dataset is not None and dataset not in DATASETS:
             raise unknown("data set", dataset, DATASETS)
         chosen = (r for run in dict.fromkeys(runs or self.runs) for r in self._by_run.get(run, []))
         return self._subset(result for result in chosen if dataset in (None, result.dataset))
+
+    def full_name(self, run: str) -> str:
+        """`la/epochs=5` answers to `la`, if no other run is `la` but for its settings."""
+        if run in self._by_run:
+            return run
+        changed = [each for each in self._by_run if re.sub(r"[/;][^;]*=.*", "", each) == run]
+        return changed[0] if len(changed) == 1 else run
+
+    def _only(self, run: str) -> str:
+        """The full name of one run. The only run of a method also answers to the method's name."""
+        of_method = [each for each in self.runs if each.partition("/")[0] == run]
+        if (name := of_method[0] if len(of_method) == 1 else self.full_name(run)) not in self.runs:
+            raise unknown("run", run, self.runs)
+        return name
 
     @cached_property
     def _by_run(self) -> dict[str, list[Result]]:
@@ -207,7 +223,7 @@ class Results:
 
     def standing_of(self, run: str) -> Standing:
         """Of one row, among results on one data set."""
-        row = self._by_run.get(run, [])
+        row = self._by_run.get(self.full_name(run), [])
         if any(result.departures for result in row):
             return Standing.OTHER
         is_single = len({result.spec.networks for result in row}) == 1
@@ -255,15 +271,13 @@ class Results:
         if dataset is None and len(self.datasets) > 1:
             raise InputError(f"Choose a data set: {', '.join(self.datasets)}.")
         dataset = dataset or self.first.dataset
-        if run not in self.runs:
-            raise unknown("run", run, self.runs)
+        run = self._only(run)
         self.check_names(metric, eval_set)
         chosen = [result for result in self if (result.run, result.dataset) == (run, dataset)]
         return mean_over_sets(chosen, metric, self.sets_behind(eval_set, dataset))
 
     def _one(self, run: str, seed: int | None, dataset: str | None) -> Result:
-        if run not in self.runs:
-            raise unknown("run", run, self.runs)
+        run = self._only(run)
         row = self.select(run, dataset=dataset)
         if len(row.datasets) != 1:
             raise InputError(f"Choose a data set: {', '.join(self.select(run).datasets)}.")
@@ -321,7 +335,8 @@ class Results:
             rows = table[(table.dataset == dataset) & table.eval_set.isin(self.ood_sets(dataset))]
             rows = rows[rows.metric != "predict_seconds"].assign(eval_set=OOD_MEAN)
             by_seed = rows.groupby(COLUMNS[:-1], sort=False, as_index=False)
-            parts.append(by_seed.agg(value=("value", "mean"), **marks))
+            means = by_seed.agg(value=("value", "mean"), sets=("value", "count"), **marks)
+            parts.append(means[means.sets == len(self.ood_sets(dataset))].drop(columns="sets"))
         columns = {"mean": ("value", "mean"), "stderr": ("value", "sem"), "n": ("value", "count")}
         return pd.concat(parts).groupby(keys, sort=False).agg(**columns, **marks).reset_index()
 
@@ -357,6 +372,11 @@ def _check_same_data(first: Result, other: Result) -> None:
 
 def _check_same_row(first: Result, other: Result) -> None:
     """A row's runs differ in their seed alone, and no ensemble's member counts in two of them."""
+    if first.spec.users_code != other.spec.users_code or _read_other_files(first, other):
+        raise InputError(
+            f"Two runs called {other.label} come from different code: the method or the network "
+            "was changed between them. Run all seeds again, or give the new one another name."
+        )
     if first.spec.key == other.spec.key:
         return
     if first.seed == other.seed or first.recipe != other.recipe:
@@ -369,3 +389,12 @@ def _check_same_row(first: Result, other: Result) -> None:
             f"Two ensembles called {other.label} share a network, which would count twice. "
             "Ask one study for all the seeds."
         )
+
+
+def _read_other_files(first: Result, other: Result) -> bool:
+    """Whether a file that both runs' projects read as they ran was edited between the two."""
+    return any(
+        theirs.read_later.get(name, seen) != seen
+        for ours, theirs in zip(first.spec.projects, other.spec.projects, strict=False)
+        for name, seen in ours.read_later.items()
+    )

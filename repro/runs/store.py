@@ -18,6 +18,7 @@ from repro.core.lazy import torch
 from repro.core.progress import warn
 from repro.core.tensors import from_bytes, load_checked, save_checked, to_bytes
 from repro.methods.spec import Spec
+from repro.runs import used_files
 from repro.runs.record import Record
 
 RECORD = "record.json"
@@ -91,7 +92,7 @@ class Store:
         """
         known = {} if known is None else known
         if spec.key not in known:
-            paths = [folder / RECORD for folder in self._folders(spec)]
+            paths = [f / RECORD for f in self._folders(spec) if used_files.is_current(f, spec)]
             known[spec.key] = _first_of(self._current(spec, paths, known))
         return known[spec.key]
 
@@ -110,6 +111,22 @@ class Store:
             settings = record.spec["settings"].items()
             if record.parents == wanted and all(spec.settings.get(k, v) == v for k, v in settings):
                 yield record
+
+    def bring_up_to_date(self, specs: Iterable[Spec]) -> None:
+        """Set aside the stored runs whose code or files the user has edited since."""
+        for spec in {spec.key: spec for spec in specs if used_files.is_listed(spec)}.values():
+            for store in (self, self.refits):
+                folder = store.folder(spec)
+                if not (
+                    (folder / used_files.USED).exists() and used_files.is_current(folder, spec)
+                ):
+                    with store.lock(spec) if store.root.exists() else contextlib.nullcontext():
+                        used_files.bring_up_to_date(folder, spec)
+
+    def note_used(self, spec: Spec) -> None:
+        """List the user's code and files that a run has used so far. The caller holds the lock."""
+        parents = [folder for parent in spec.parents for folder in self._folders(parent)]
+        used_files.note_used(self.folder(spec), spec, parents)
 
     def find_key(self, key: str) -> Record | None:
         """Like `find`, for a run that is known by its key alone."""
@@ -170,10 +187,12 @@ class Store:
 
     def save_unscored(self, spec: Spec, record: Record) -> None:
         """Keep the scores so far of a new fit, which no table shows until `save`."""
+        self.note_used(spec)
         write_atomically(self.folder(spec) / UNSCORED, record.to_bytes())
 
     def save(self, spec: Spec, record: Record) -> None:
         """Put a record in use. The caller holds the lock."""
+        self.note_used(spec)
         self.write_record(self.folder(spec), record)
 
     def remove_unfinished(self, spec: Spec, pattern: str) -> None:

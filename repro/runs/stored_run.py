@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable
-from copy import deepcopy
 
 from repro.core.errors import StoreError
-from repro.core.lazy import np, torch
+from repro.core.lazy import torch
 from repro.core.tensors import load_checked, save_checked
 from repro.data.load import load_split
 from repro.data.splits import Split
-from repro.evaluation.summary import checked_predictions
+from repro.evaluation.summary import Prediction, checked_predictions
 from repro.methods.run import Run, State
 from repro.methods.spec import Spec
 from repro.runs.record import Record
 from repro.runs.store import Store
+from repro.training.device import in_float64
+
+SMALLEST_EXACT = 1e-300  # below it, float64 loses digits and then rounds to zero
 
 
 class StoredRun(Run):
@@ -51,7 +52,7 @@ class StoredRun(Run):
     def _is_as_described(self, split: Split) -> bool:
         if not self._wary:
             return True
-        true = load_split(self.spec.data, split.description, split.device)
+        true = load_split(self.spec.data, split.description.revealed(), split.device)
         return type(split) is type(true) and split.has_inputs_of(true)
 
     def _fetch_or_compute(self, name: str, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
@@ -66,7 +67,18 @@ class StoredRun(Run):
         return values
 
 
-def predict(run: Run, split: Split) -> np.ndarray:
-    # The method gets labels of its own, so that it cannot change those that it is scored by.
-    given = dataclasses.replace(split, labels=split.labels.clone(), groups=deepcopy(split.groups))
-    return checked_predictions(run.predict(given), split, run.spec.data.classes)
+def predict(run: Run, split: Split) -> Prediction:
+    """A run's checked prediction. The method sees neither the labels nor which set this is."""
+    spec = run.spec
+
+    def compute() -> torch.Tensor:
+        return run.predict(split.hidden())
+
+    # An audit looks at each prediction twice, and MC Dropout's are dear.
+    is_kept = spec.model.is_shared and spec.method.is_built_in()
+    predicted = run.remembered("probs", split, compute) if is_kept else compute()
+    probs = checked_predictions(predicted, split, spec.data.classes)
+    if probs.min() > SMALLEST_EXACT or not spec.method.speaks_for("predict_log_probs", "predict"):
+        return Prediction(probs)
+    logs = spec.method.predict_log_probs(run, split.hidden())
+    return Prediction(probs, None if logs is None else in_float64(logs.detach()).cpu().numpy())

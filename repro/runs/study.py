@@ -26,6 +26,7 @@ from repro.runs.plan import Request, Task, plan, with_measures
 from repro.runs.profiles import DEFAULT_VARIANT, Table, load_profile, parse_seeds, run_name
 from repro.runs.profiles.priority import in_order_of
 from repro.runs.profiles.resolve import Resolver, flatten, parse_overrides, unreached
+from repro.runs.project import import_edited_files
 from repro.runs.record import Record
 from repro.runs.results import Result, Results
 from repro.runs.runner import Resources, carry_out
@@ -55,6 +56,7 @@ class Study:
         threads: int | None = None,
         store: Store | None = None,
     ) -> None:
+        import_edited_files()
         self.profile = load_profile(profile or DEFAULT_PROFILE)
         self.seeds = self.profile.seeds if seeds is None else parse_seeds(seeds)
         names = as_list(self.profile.datasets if datasets is None else datasets)
@@ -126,6 +128,7 @@ class Study:
 
     def requests(self, *names: str, dataset: str | None = None) -> list[Request]:
         """What the experiments (all, if none is named) ask for, one seed after another."""
+        import_edited_files()
         names = tuple(name.lower() for name in names)
         for name in set(names) - self.experiment_names():
             raise unknown("experiment", name, self.experiment_names())
@@ -170,6 +173,9 @@ class Study:
     def plan(self, requests: list[Request], store: Store | None = None) -> list[Task]:
         """What has to be computed to meet the requests."""
         store = store or self.store
+        store.bring_up_to_date(
+            spec for r in requests if r.spec.users_code for spec in r.spec.lineage()
+        )
         specs = [spec for r in requests for spec in r.spec.lineage() if self.recompute]
         forced = {spec.key for spec in specs if not self._is_fresh(store.find(spec))}
         return plan(requests, store, forced)
@@ -234,10 +240,12 @@ class Study:
 
     def evidence(self) -> Study:
         """This study if its profile is `evidence`; or else that profile, only to be read."""
-        if self.profile.name == "evidence":
-            return self
+        return self if self.profile.name == "evidence" else self._read_from("evidence")
+
+    def _read_from(self, profile: str, datasets: object = None) -> Study:
+        """What another profile has on record for the user's own seeds. It never computes."""
         seeds = None if self.seeds == self.profile.seeds else self.seeds
-        study = Study("evidence", seeds, store=self.store)
+        study = Study(profile, seeds, datasets, store=self.store)
         study._only_reads = True
         return study
 
@@ -247,8 +255,8 @@ class Study:
         return self if has_it else self.evidence()
 
     def or_published(self, dataset: str) -> Study:
-        """This study if it has the data set, or else the published one, to show its records."""
-        return self if dataset in self.datasets else self.published(dataset)
+        """This study if it has the data set, or else the profile `published`, only to be read."""
+        return self if dataset in self.datasets else self._read_from(DEFAULT_PROFILE, dataset)
 
     def or_quick(self, dataset: str = "mnist") -> Study:
         """This study if its data is on this machine, or else one on the bundled sample."""
@@ -319,6 +327,7 @@ class Study:
         self, dataset: str, run: str, extra: list[Any], settings: dict[str, Any]
     ) -> list[Request]:
         """For a run that is asked for by name, and so has to heed every setting that names it."""
+        import_edited_files()
         requests = self.requests_for(dataset, run, self.seeds, extra, settings)
         variant = run.partition("/")[2] or DEFAULT_VARIANT
         self._resolver(dataset).check_heeded(requests[0].spec, variant, settings)

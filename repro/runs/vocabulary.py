@@ -8,7 +8,7 @@ from repro.evaluation.measures import MEASURES, SEPARATIONS
 from repro.methods import REGISTRY
 from repro.methods.spec import Spec
 from repro.models.built_in import WideResNet
-from repro.runs.results import OOD_MEAN, Result
+from repro.runs.results import OOD_MEAN, Result, Results
 from repro.runs.variant_names import TIMED_NAMES, variant_name
 
 _METRICS = {
@@ -110,3 +110,17 @@ def label_of(result: Result) -> str:
     leak = "leaks test data" if result.record.notes.get("leaks") and "leaks" not in variant else ""
     remarks = ", ".join(filter(None, [variant, leak, "refit" if result.row_has_refit else ""]))
     return result.spec.method.label + f" ({remarks})" * bool(remarks)
+
+
+def narrowed_mean(results: Results) -> str:
+    """For one data set: which runs keep an OOD set out of the mean, though other runs have it."""
+    sentences = []
+    for name in results.first.spec.data.ood if results else ():
+        lacking = [f"{label_of(r)} on seed {r.seed}" for r in results if name not in r.scores]
+        if 0 < len(lacking) < len(results):
+            more = f" and {len(lacking) - 3} more runs" if len(lacking) > 3 else ""
+            sentences.append(
+                f"Every OOD mean leaves out {set_name(name)}, which is not on record for "
+                f"{', '.join(lacking[:3])}{more}."
+            )
+    return " ".join(sentences)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
+from repro.core.errors import InputError
 from repro.core.lazy import torch
 from repro.data.splits import without_a_lone_row
 from repro.training.deadline import stop_if_late
@@ -12,6 +13,7 @@ from repro.training.device import in_float64, layout_for
 
 if TYPE_CHECKING:
     from repro.data.splits import Split
+    from repro.models.head import Head
 
 
 def place(network: torch.nn.Module, device: torch.device, is_ours: bool = True) -> torch.nn.Module:
@@ -58,6 +60,10 @@ def softmax(logits: torch.Tensor) -> torch.Tensor:
     return in_float64(logits).softmax(-1)
 
 
+def log_softmax(logits: torch.Tensor) -> torch.Tensor:
+    return in_float64(logits).log_softmax(-1)
+
+
 def average(predictions: Iterable[torch.Tensor]) -> torch.Tensor:
     """The mean of some predictions, with two in memory at a time."""
     remaining = iter(predictions)
@@ -68,19 +74,34 @@ def average(predictions: Iterable[torch.Tensor]) -> torch.Tensor:
     return total / count
 
 
-def last_layer_inputs(
+def features_and_logits(
     network: torch.nn.Module,
-    head: torch.nn.Linear,
+    head: Head,
     split: Split,
     batch_size: int | None = None,
     augment: bool = False,
-) -> torch.Tensor:
-    """The features that the network's final linear layer sees."""
-    seen: list[torch.Tensor] = []
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The head's inputs and the network's output. See `Head.features_and_output` for NaN."""
+    width, dtypes = head.layer.in_features, []
 
-    def features(inputs: torch.Tensor) -> torch.Tensor:
-        network(inputs)
-        return seen.pop()
+    def side_by_side(inputs: torch.Tensor) -> torch.Tensor:
+        features, logits = head.features_and_output(network, inputs)
+        dtypes.append((features.dtype, logits.dtype))
+        return torch.cat([features.to(logits.device), logits], 1)
 
-    with head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
-        return apply(features, split, batch_size, augment)
+    both = apply(side_by_side, split, batch_size, augment)
+    features, logits = (
+        t.to(d) for t, d in zip(both.tensor_split([width], 1), dtypes[0], strict=True)
+    )
+    return features.contiguous(), logits.contiguous()
+
+
+def finite_logits(logits: torch.Tensor, split: Split, network_name: str) -> torch.Tensor:
+    """The logits in float32 or better, or an error that names the first row without a number."""
+    if not (is_finite := logits.isfinite().all(1)).all():
+        first = split.name_of_row(int(is_finite.int().argmin()))
+        raise InputError(
+            f"{network_name} gives NaN or infinity for {first}, and for "
+            f"{int((~is_finite).sum()):,} of that set's rows. Drop them, or mend the network."
+        )
+    return logits.to(torch.promote_types(logits.dtype, torch.float32))

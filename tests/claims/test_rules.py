@@ -196,7 +196,7 @@ def test_the_standing_limits_what_is_said_of_others_but_not_of_our_questions(mad
         ("difference", PAIR | {"above": 1, "below": 0}, "needs a bound"),
         ("difference", PAIR | {"below": 0, "b": []}, "no empty list"),
         ("cost", PAIR, "needs a bound"),
-        ("ranking", {"among": ["map"], "change": "released_ece"}, "two or more"),
+        ("ranking", {"among": ["map"], "metric": "ece", "change": "released_ece"}, "two or more"),
         ("remark", {}, "needs a check"),
     ],
 )

@@ -1,7 +1,13 @@
 """The points that each assignment gives. Otter's own test files run here, without a kernel."""
 
+import contextlib
 import functools
+import importlib.util
 import re
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib
 import pytest
@@ -273,8 +279,42 @@ def test_a_commitment_changes_with_the_plan_and_not_with_its_layout():
     claim = 'statement = "x"\ndifference = [{on="mnist", metric="nll", a="la", b="map", below=0}]'
     plan = ["ab1", claim, {"map.epochs": 2}, 4]
     assert commitment(*plan) == commitment("AB1", f"# mine\n{claim}\n", *plan[2:])
-    changes = ["ab2", claim.replace("below=0", "below=1"), {"map.epochs": 3}, 5]
+    changes = ["ab2", claim.replace("below=0", "below=0.05"), {"map.epochs": 3}, 5]
     others = {commitment(*plan[:i], change, *plan[i + 1 :]) for i, change in enumerate(changes)}
     assert len(others | {commitment(*plan)}) == 5
     with pytest.raises(ValueError, match="could not fail"):
         commitment("ab1", claim.replace(", below=0", ""), {}, 4)
+
+
+@pytest.mark.parametrize(
+    ("rule", "could_fail"),
+    [
+        ('metric="auroc", above=-99', False),
+        ('metric="confidence", within=50', False),
+        ('metric="nll", below=5', False),
+        ('metric="auroc", above=-1', True),
+        ('metric="confidence", below=-30', True),
+    ],
+)
+def test_a_claim_that_could_hardly_fail_is_refused(rule, could_fail):
+    claim = f'statement = "x"\ndifference = [{{on="mnist", a="la", b="map", {rule}}}]'
+    with contextlib.nullcontext() if could_fail else pytest.raises(ValueError, match="hardly fail"):
+        commitment("ab1", claim, {}, 4)
+
+
+@pytest.mark.parametrize("name", ["laplace", "faults", "project"])
+def test_on_colab_an_assignment_finds_its_tests_and_installs_the_package(
+    name, tmp_path, monkeypatch
+):
+    cells = read_notebook(Path(__file__).parents[2] / f"assignments/{name}.ipynb").cells
+    (place,) = (n for n, cell in enumerate(cells) if "colab" in cell.metadata.get("tags", []))
+    assert not any("import " in cell.source for cell in cells[:place] if cell.cell_type == "code")
+    (tmp_path / "week/tests").mkdir(parents=True)
+    answers, commands = iter([str(tmp_path / "week"), "/my.whl"]), []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(subprocess, "run", lambda command, check: commands.append(command))
+    for module in ("google.colab", "google.colab.drive"):
+        monkeypatch.setitem(sys.modules, module, SimpleNamespace(mount=lambda _: None))
+    monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
+    exec(cells[place].source, {"input": lambda _: next(answers)})
+    assert Path("tests").is_dir() and commands[0][-2:] == [Path("/my.whl"), "otter-grader"]

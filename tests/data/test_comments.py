@@ -180,3 +180,29 @@ def test_a_failed_download_says_what_to_fetch(wilds_host, answer, cause):
     ):
         comments.read_comments(SOURCES["civilcomments_five_groups"])
     assert not list(download_folder().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda table: table.assign(text_id=range(len(table))), "ids are not"),
+        (lambda table: table.assign(text_id=table.text_id.to_numpy()[::-1]), "ids are not"),
+        (lambda table: table.assign(black=sorted(table.black)), "identity columns"),
+        (lambda table: table.rename(columns={"black": "white", "white": "black"}), "identity col"),
+    ],
+)
+def test_a_subset_with_other_splits_or_groups_is_refused(
+    made_up_comments, tmp_path, declare, monkeypatch, spoil, cause
+):
+    official = tmp_path / "data/civilcomments_v1.0/all_data_with_identities.csv"
+    table = comments.five_groups(comments.read_official(official))
+    source = declare("civilcomments_five_groups", len(table), comments.fingerprint(table))
+    monkeypatch.setitem(
+        comments._GROUPS, source.fingerprint, comments._fingerprint_of_groups(table)
+    )
+    path = tmp_path / "data/civilcomments_five_groups.csv.gz"
+    table[::-1].to_csv(path)
+    assert len(comments.read_comments(source)) == len(table)
+    spoil(table).to_csv(path)
+    with pytest.raises(DataError, match=cause):
+        comments.read_comments(source)

@@ -1,5 +1,6 @@
 """Hosts that are down, on a loopback server."""
 
+import contextlib
 import hashlib
 import io
 import shutil
@@ -14,9 +15,9 @@ import repro
 from repro import report
 from repro.cli import main
 from repro.core.errors import DataError
-from repro.data import comments, mirrors
+from repro.data import comments, locate, mirrors
 from repro.data.download import WILDS_FILE, WILDS_FOLDER, wilds_class
-from repro.data.images import canonical
+from repro.data.images import canonical, read_images
 from repro.data.load import read_source
 from repro.data.locate import download_folder
 from repro.data.sources import SOURCES
@@ -136,3 +137,38 @@ def test_a_resnet_is_fetched_by_checksum_and_is_one_network(
     study.store = Store(tmp_path / "empty", published)
     differences = verify(study, requests_of(study, "cifar10", result.run, None), "weights")
     assert len(differences) and differences.difference.abs().max() < 1e-6
+
+
+@pytest.mark.parametrize("has_the_set", [False, True])
+def test_a_seed_without_a_set_narrows_the_mean_by_name_on_any_machine(
+    hosts, kmnist, tmp_path, has_the_set
+):
+    hosts.files = {KMNIST: 503}
+    new_seed()
+    hosts.files = {KMNIST: kmnist}
+    repro.run("map", seeds=8, overrides=SMALL)
+    if not has_the_set:
+        shutil.rmtree(tmp_path / "cache")
+    study = repro.Study(seeds=[7, 8], datasets="mnist", overrides=SMALL)
+    results = study.recorded(study.requests("map"))
+    assert results.ood_sets("mnist") == ["emnist", "fmnist"] and len(results) == 2
+    remark = "leaves out KMNIST, which is not on record for MAP on seed 7"
+    assert remark in report.metrics_table(results).caption
+    assert remark in repr(report.provenance(results))
+
+
+def test_a_process_that_waited_for_a_download_does_not_repeat_it(
+    hosts, kmnist, monkeypatch, capsys
+):
+    hosts.files, waiting = {KMNIST: kmnist}, locate.turn_to_download
+
+    @contextlib.contextmanager
+    def after_another_process(folder):
+        monkeypatch.setattr(locate, "turn_to_download", waiting)
+        read_images(SOURCES["kmnist_test"])
+        capsys.readouterr()
+        yield
+
+    monkeypatch.setattr(locate, "turn_to_download", after_another_process)
+    assert len(read_images(SOURCES["kmnist_test"])[0])
+    assert "Downloading" not in capsys.readouterr().err

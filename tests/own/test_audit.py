@@ -10,7 +10,7 @@ from torch import nn
 
 import repro
 from repro.book.sources import read_notebook, template
-from repro.claims.audit import Contrast
+from repro.claims.contrasts import Contrast
 from repro.claims.intervals import Interval
 from repro.core.errors import InputError
 from repro.posterior import stock

@@ -84,7 +84,7 @@ X, Y = np.arange(40.0).reshape(20, 2), np.arange(20) % 2
 )
 def test_faulty_rows_are_explained(train, message):
     with pytest.raises(InputError, match=message):
-        repro.register_dataset("cells", train, (X, Y))
+        repro.register_dataset("cells", train, (X + 0.5, Y))
 
 
 def test_fashion_mnist_trains_with_digits_as_ood(made_up_images):
@@ -100,8 +100,8 @@ def test_a_folder_of_pictures_is_read_as_people_keep_it(tmp_path, capsys):
     for name in ("a.png", ".ipynb_checkpoints/a-checkpoint.png", "b.jfif"):
         Image.fromarray(grey).save(tmp_path / "scans" / name)
     Image.fromarray(grey / np.float32(255)).save(tmp_path / "scans" / "c.tiff")
-    (tmp_path / "scans" / "d.heic").touch()
-    assert repro.own_images(tmp_path / "scans").rows == 3 and "d.heic" in capsys.readouterr().err
+    (tmp_path / "scans" / "d.txt").touch()
+    assert repro.own_images(tmp_path / "scans").rows == 3 and "d.txt" in capsys.readouterr().err
     assert (read_own_images(tmp_path / "scans", (28, 28, 1)) == 128).all()
     np.savez(tmp_path / "one.npz", images=np.zeros((40, 50, 3), np.uint8))
     assert repro.own_images(tmp_path / "one.npz").rows == 1

@@ -178,7 +178,7 @@ def test_a_faulty_checkpoint_is_explained(tmp_path, save, message):
 def test_one_logit_gives_the_probabilities_of_two_classes():
     network, inputs = small(nn.Dropout(1e-9), outputs=1), torch.randn(5, 6)
     positive = network.eval()(inputs).sigmoid().detach()
-    probs = repro.MCDropoutWrapper(network, 3).predict_uq(inputs).probs
+    probs = repro.MCDropoutWrapper(network, 3, apply_softmax=True).predict_uq(inputs).probs
     torch.testing.assert_close(probs.float(), torch.cat([1 - positive, positive], 1))
     with pytest.raises(InputError, match="shape"):
         repro.MCDropoutWrapper(

@@ -84,8 +84,55 @@ def test_attention_and_in_place_dropout():
     assert (x == 1).all()
 
 
-def test_no_dropout_warns_and_no_passes_is_an_error():
-    with pytest.warns(UserWarning, match="no dropout"):
-        assert not MCDropoutWrapper(nn.Linear(2, 2)).predict(torch.ones(1, 2))[1].any()
+def test_no_dropout_and_no_passes_are_errors():
+    with pytest.raises(ReproError, match="no dropout"):
+        MCDropoutWrapper(nn.Linear(2, 2)).predict(torch.ones(1, 2))
     with pytest.raises(ReproError, match="n_mc"):
         MCDropoutWrapper(nn.Dropout(), 0)
+
+
+@pytest.mark.parametrize("last", [nn.Identity(), nn.Flatten(0)])
+def test_with_one_output_the_softmax_has_to_be_named(last):
+    regressor, x = nn.Sequential(nn.Dropout(1e-9), nn.Linear(3, 1), last), torch.randn(4, 3)
+    with pytest.raises(ReproError, match="apply_softmax=False if it is a regression"):
+        MCDropoutWrapper(regressor).predict(x)
+    mean = MCDropoutWrapper(regressor, 2, apply_softmax=False)(x)
+    torch.testing.assert_close(mean, regressor.eval()(x))
+
+
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+@pytest.mark.parametrize("family", ["Bert", "Llama"])
+def test_a_transformers_passes_are_those_of_its_training_mode(family, attention):
+    import transformers
+
+    sizes = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": 9}
+    rates = {"attention_dropout": 0.4, "attention_probs_dropout_prob": 0.4}
+    config = getattr(transformers, f"{family}Config")(
+        **sizes, **rates, intermediate_size=8, initializer_range=1.0, pad_token_id=0
+    )
+    config._attn_implementation = attention
+    model = getattr(transformers, f"{family}ForSequenceClassification")(config)
+    tokens = torch.randint(1, 9, (3, 6))
+    result = MCDropoutWrapper(model.eval(), 400).predict_uq(tokens)
+    assert not any(module.training for module in model.modules())
+    with torch.no_grad():
+        passes = model.train()(tokens.repeat(2000, 1)).logits.softmax(1).view(2000, 3, 2)
+    assert 0.4 in result.metadata["dropout_rates"]
+    torch.testing.assert_close(result.probs_var.mean(), passes.var(0).mean(), rtol=0.15, atol=0)
+
+
+def test_a_woken_module_keeps_its_batchnorm_frozen():
+    class Mixed(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm = nn.BatchNorm1d(4)
+            self.register_buffer("statistics", torch.ones(2, 4))
+
+        def forward(self, x):
+            x = nn.functional.batch_norm(self.norm(x), *self.statistics, training=self.training)
+            return nn.functional.dropout(x, 0.5 if self.training else 0.0)
+
+    model = Mixed().eval()
+    before = copy.deepcopy(model.state_dict())
+    assert MCDropoutWrapper(model, 30, False).predict(torch.randn(5, 4) + 9)[1].all()
+    torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)

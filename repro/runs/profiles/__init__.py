@@ -17,7 +17,7 @@ from repro.data.dataset import PROFILE_ENTRIES, dataset_named
 from repro.methods import REGISTRY
 from repro.runs.profiles.priority import Stage
 from repro.runs.profiles.sweeps import matching, swept
-from repro.runs.project import import_file, import_from_environment
+from repro.runs.project import import_files, import_from_environment
 
 FOLDER = Path(__file__).parent
 BUILT_IN = ("quick", "published", "paper", "evidence")
@@ -175,8 +175,7 @@ def _read(name: str, beside: Path, seen: tuple[Path, ...]) -> Table:
     base: Table = {}
     if "extends" in tables:
         base = _read(str(tables["extends"]), path.parent, (*seen, path.resolve()))
-    for file in _files(tables, "imports", path):
-        import_file(file)
+    import_files(_files(tables, "imports", path))
     tables = _respelt(tables)
     check_names(f"entry of {path.name}", tables, [*PROFILE_ENTRIES, *DATASETS])
     claims = dict.fromkeys([*base.get("claims", []), *_files(tables, "claims", path)])

@@ -84,6 +84,23 @@ def _made(kind: type[Method], values: Table) -> Method:
     return _built_in_methods[kind, text]
 
 
+def _refuse_training_of_given_weights(
+    spec: Spec, given: set[tuple[str, str]], settings: list[Setting]
+) -> None:
+    """`given` holds every setting's target and name, and `settings` those of the call itself."""
+    root = next(spec.lineage())
+    if not root.keeps_given_weights:
+        return
+    of_others = {name for each in spec.lineage() if each.parents for name in each.settings}
+    for name in sorted(root.settings.keys() - {"model", "dropout"}):
+        is_for_any = ("", name) in given or any(s[:2] == ("all", name) for s in settings)
+        if (root.method.name, name) in given or (is_for_any and name not in of_others):
+            raise InputError(
+                f"{root.model.name} comes trained, so {root.method.name}.{name} would have no "
+                "effect. Leave it out, or register the network without weights to train it."
+            )
+
+
 class Resolver:
     """Makes the specs of one data set under one profile and one set of overrides."""
 
@@ -110,6 +127,11 @@ class Resolver:
             spec.method.check(spec.data)
             spec.method.check_parents([parent.method for parent in spec.parents])
             spec.method.check_network(spec.model, spec.data)
+            if spec.model.is_shared and spec.method.changes_its_network(spec.data):
+                raise InputError(
+                    f"{spec.model.name} is used in place, and {spec.method.name} would change it. "
+                    "Register a function that builds the network anew."
+                )
         root = next(specs[0].lineage())
         return specs[:1] if root.keeps_given_weights else specs
 
@@ -125,9 +147,10 @@ class Resolver:
         return [self._spec(one, seed, data, passed_on) for seed, one in instance.for_seeds(seeds)]
 
     def check_heeded(self, spec: Spec, variant: str, settings: Table) -> None:
-        """Refuse a setting for a parent whose child fixes that very setting itself."""
+        """Refuse a setting that the run would ignore, such as one that a child fixes itself."""
         own = self.profile.variant(self.dataset, spec.method.name, variant)
         given = {(s.target, s.name) for s in [*flatten(own), *self.overrides, *flatten(settings)]}
+        _refuse_training_of_given_weights(spec, given, flatten(settings))
         for child in {ancestor.method: ancestor for ancestor in spec.lineage()}.values():
             for link in child.method.parents(child.seed):
                 for name in link.settings:

@@ -1,0 +1,160 @@
+"""An imported file of a user's: the modules that are its own, and the files that it has read."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from repro.core.hashing import digest, file_digest
+from repro.core.reads import is_a_librarys, is_users_code, listening
+
+Fingerprints = dict[str, str]  # by the file's name; see `Project.path_of`
+
+_IN_WORKING_FOLDER = "./"
+PROJECTS: dict[Path, Project] = {}
+
+
+def fingerprint(path: Path) -> str:
+    """A digest of a file's content or of a folder's list of names. It is empty if there is none."""
+    try:
+        if path.is_dir():
+            names = (each.name for each in path.iterdir())
+            return digest(sorted(name for name in names if not name.startswith((".", "__py"))))
+        status = path.stat()
+        stamp = status.st_mtime_ns, status.st_ctime_ns, status.st_size
+        return _content(path.absolute(), stamp) if path.is_file() else ""
+    except OSError:
+        return ""
+
+
+@functools.lru_cache(maxsize=2**16)
+def _content(path: Path, stamp: tuple[int, ...]) -> str:
+    return file_digest(path)[:16]
+
+
+@dataclass(eq=False)
+class Project:
+    """`code` is the digest of the file's text and of the neighbours that it names in imports."""
+
+    path: Path
+    code: str
+    read_at_import: Fingerprints = field(default_factory=dict)
+    read_later: Fingerprints = field(default_factory=dict)  # while its methods and networks ran
+    written: set[str] = field(default_factory=set)
+    modules: dict[str, ModuleType] = field(default_factory=dict)
+    search_path: list[str] = field(default_factory=list)
+
+    def path_of(self, name: str) -> Path:
+        """Names are relative, so that a project can move: to its folder, or to the working one."""
+        return Path(name) if name.startswith(_IN_WORKING_FOLDER) else self.path.parent / name
+
+    def _name_of(self, path: str, is_import: bool) -> str:
+        if not (is_import or Path(path).is_absolute()):
+            return _IN_WORKING_FOLDER + Path(path).as_posix()
+        path = str(Path(path).absolute())
+        is_on_same_drive = Path(path).drive == self.path.drive
+        return Path(
+            os.path.relpath(path, self.path.parent) if is_on_same_drive else path
+        ).as_posix()
+
+    def has_unchanged(self, files: Fingerprints) -> bool:
+        return all(fingerprint(self.path_of(name)) == seen for name, seen in files.items())
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether a file has changed since the code in memory read it."""
+        return not self.has_unchanged(self.read_at_import | self.read_later)
+
+    def digest_of_import(self, with_code: bool = True) -> str:
+        """A digest of all that importing the file read; or of all but its Python modules."""
+        files = self.read_at_import.items()
+        others = sorted(seen for name, seen in files if with_code or not name.endswith(".py"))
+        return digest(self.code if with_code else "", others)
+
+    @contextlib.contextmanager
+    def running(self, is_import: bool = False) -> Iterator[None]:
+        """While the block runs, imports find this project's modules, and its reads are noted."""
+        self._take_the_lead()
+        path_before, modules_before = list(sys.path), dict(sys.modules)
+        read = self.read_at_import if is_import else self.read_later
+
+        def note(path: str, writes: bool) -> None:
+            name = self._name_of(path, is_import)
+            if writes:  # an output, even if the code reads it back
+                self.written.add(name)
+                read.pop(name, None)
+            is_known = any(name in each for each in (self.written, self.read_at_import, read))
+            if not (is_known or is_a_librarys(path, (self.path.parent,))):
+                read[name] = fingerprint(Path(path))
+
+        try:
+            with listening(note), _imports_afresh(set(self.modules)):
+                yield
+        finally:
+            self.search_path += [each for each in sys.path if each not in path_before]
+            self.modules |= {
+                name: module
+                for name, module in list(sys.modules.items())
+                if modules_before.get(name) is not module and _is_the_users(module)
+            }
+
+    def _take_the_lead(self) -> None:
+        """Put its modules and folders before any other project's. Libraries stay before both."""
+        others = [project for project in PROJECTS.values() if project is not self]
+        for project in others:
+            project.unload()
+        sys.modules.update(self.modules)
+        own = list(dict.fromkeys([*self.search_path, str(self.path.parent)]))
+        theirs = [p for each in others for p in (*each.search_path, str(each.path.parent))]
+        first = next((i for i, each in enumerate(sys.path) if each in theirs), len(sys.path))
+        sys.path[first:first] = [each for each in own if each not in sys.path[:first]]
+        sys.path[:] = dict.fromkeys(sys.path)
+
+    def unload(self) -> None:
+        """Take its modules out of `sys.modules`, so that no other project's import finds them."""
+        for name, module in self.modules.items():
+            if sys.modules.get(name) is module:
+                del sys.modules[name]
+
+
+def _is_the_users(module: object) -> bool:
+    names = getattr(module, "__dict__", {})
+    if file := names.get("__file__"):
+        return str(file).endswith(".py") and is_users_code(str(file))
+    return any(map(is_users_code, names.get("__path__", ())))  # a folder without `__init__.py`
+
+
+@contextlib.contextmanager
+def _imports_afresh(own: set[str]) -> Iterator[None]:
+    """Load the user's modules again if something else loaded them: they may be older than their
+    files, and Python would not read them. No bytecode is cached, since that misses quick edits."""
+    original, writes_no_bytecode = builtins.__import__, sys.dont_write_bytecode
+    seen = {name.partition(".")[0] for name in own} | {"__main__"}
+
+    def import_afresh(name: str, *arguments: Any, **options: Any) -> Any:
+        top = name.partition(".")[0]
+        is_relative = options.get("level") or any(arguments[3:])
+        if (
+            top not in seen
+            and not is_relative
+            and is_users_code(sys._getframe(1).f_code.co_filename)
+        ):
+            seen.add(top)
+            package = {n: m for n, m in list(sys.modules.items()) if n.partition(".")[0] == top}
+            for each in package if all(map(_is_the_users, package.values())) else ():
+                del sys.modules[each]
+        return original(name, *arguments, **options)
+
+    builtins.__import__, sys.dont_write_bytecode = import_afresh, True
+    try:
+        yield
+    finally:
+        builtins.__import__, sys.dont_write_bytecode = original, writes_no_bytecode

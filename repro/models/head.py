@@ -1,0 +1,163 @@
+"""Find a network's head, the layer that computes the logits as Wx + b, and hold it to that."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from repro.core.errors import InputError
+from repro.core.lazy import torch
+
+ROUNDINGS = 32  # how many units of rounding a sum of products may be off by
+PROBE_SIZE = 1024.0  # a power of two, large enough that the bias does not round the weights away
+
+
+class NoHead(InputError):
+    """The network's logits are not a linear function of one layer's inputs. The text says why."""
+
+
+@dataclass(frozen=True)
+class Head:
+    """`layer` is a plain copy of what the module at `place` computes, in float32 or better."""
+
+    place: str
+    layer: torch.nn.Linear
+
+    def features_and_output(
+        self, network: torch.nn.Module, inputs: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """One pass. A row's features are NaN unless the head turns them into the output."""
+        with _calls_in(network, only=self.place) as calls:
+            output = network(inputs)
+        weight = self.layer.weight
+        shape = len(output), self.layer.in_features
+        if len(calls) != 1 or calls[0].features is None or calls[0].features.shape != shape:
+            return weight.new_full(shape, torch.nan), output
+        features = calls[0].features.to(weight.device).to(weight.dtype)
+        is_right = _agrees(self.layer, features, output.to(weight.device), calls[0].output.dtype)
+        return features.where(is_right[:, None], torch.nan), output
+
+
+@dataclass(frozen=True)
+class _Call:
+    place: str
+    module: torch.nn.Module
+    given: tuple[tuple[Any, ...], dict[str, Any]]
+    features: torch.Tensor | None
+    output: torch.Tensor
+
+
+@contextlib.contextmanager
+def _calls_in(network: torch.nn.Module, only: str | None = None) -> Iterator[list[_Call]]:
+    """Each call of a module that has weights and returns a tensor, in the order in which they end.
+
+    Tensors are copied, since a later layer may change them in place.
+    """
+    calls: list[_Call] = []
+
+    def note(place: str, module: Any, arguments: Any, options: Any, output: Any) -> None:
+        given = [*arguments, *options.values()]
+        is_flat = len(given) == 1 and torch.is_tensor(given[0]) and given[0].ndim > 1
+        is_flat = is_flat and given[0].shape[1:].numel() == max(given[0].shape[1:])
+        if torch.is_tensor(output) and (is_flat or only is not None):
+            features = given[0].flatten(1).clone() if is_flat else None
+            calls.append(_Call(place, module, (arguments, options), features, output.clone()))
+
+    places = network.named_modules() if only is None else [(only, network.get_submodule(only))]
+    with contextlib.ExitStack() as hooks:
+        for place, module in places:
+            is_scripted = isinstance(module, torch.jit.ScriptModule)  # which takes no hooks
+            if not is_scripted and next(module.parameters(), None) is not None:
+                hook = lambda *given, place=place: note(place, *given)  # noqa: E731
+                hooks.enter_context(module.register_forward_hook(hook, with_kwargs=True))
+        yield calls
+
+
+def _differ_by_a_constant(
+    first: torch.Tensor, second: torch.Tensor, size: torch.Tensor, *dtypes: torch.dtype
+) -> torch.Tensor:
+    """For each row, whether softmax sees the same in both, up to the rounding of sums of `size`.
+
+    So a log-softmax after the head changes nothing.
+    """
+    rounding = max(torch.finfo(dtype).eps for dtype in (*dtypes, first.dtype, second.dtype))
+    if first.is_cuda and torch.backends.cuda.matmul.allow_tf32:
+        rounding = max(rounding, torch.finfo(torch.float16).eps)
+    units = ROUNDINGS if rounding < 1e-4 else 2  # half precision sums in float32, and rounds once
+    gaps = first - second
+    return gaps.amax(1) - gaps.amin(1) <= units * rounding * (size + 1)
+
+
+def _agrees(
+    layer: torch.nn.Linear, features: torch.Tensor, output: torch.Tensor, dtype: torch.dtype
+) -> torch.Tensor:
+    bias = None if layer.bias is None else layer.bias.abs()
+    size = torch.nn.functional.linear(features.abs(), layer.weight.abs(), bias).amax(1)
+    return _differ_by_a_constant(layer(features), output, size, dtype)
+
+
+def _linear(weight: torch.Tensor, bias: torch.Tensor | None) -> torch.nn.Linear:
+    dtype = torch.promote_types(weight.dtype, torch.float32)
+    layer = torch.nn.Linear(weight.shape[1], len(weight), bias is not None, device="meta")
+    layer.weight = torch.nn.Parameter(weight.detach().to(dtype).clone())
+    if bias is not None:
+        layer.bias = torch.nn.Parameter(bias.detach().to(dtype).clone())
+    return layer
+
+
+def _candidates(call: _Call) -> Iterator[torch.nn.Linear]:
+    """What the module may be computing: its own weights, or else what it gives for unit inputs.
+
+    The second finds the sum of a layer and its LoRA factors, and the effect of any hook.
+    """
+    assert call.features is not None
+    width, (arguments, options) = call.features.shape[1], call.given
+    weight, bias = (getattr(call.module, name, None) for name in ("weight", "bias"))
+    bias = bias if torch.is_tensor(bias) else None
+    if torch.is_tensor(weight) and weight.shape[:2] == (call.output[0].numel(), width):
+        yield _linear(weight.flatten(1), bias)
+    if width > 2**14:
+        return
+    like = [*arguments, *options.values()][0]
+    units = torch.cat([like.new_zeros(1, width), torch.eye(width).to(like) * PROBE_SIZE])
+    units = units.view(-1, *like.shape[1:])
+    with contextlib.suppress(Exception):  # a module that is no head may fail in any way
+        outputs = call.module(units) if arguments else call.module(**dict.fromkeys(options, units))
+        outputs = outputs.flatten(1).to(torch.promote_types(outputs.dtype, torch.float32))
+        has_bias = bias is not None or bool(outputs[0].any())
+        yield _linear((outputs[1:] - outputs[0]).T / PROBE_SIZE, outputs[0] if has_bias else None)
+
+
+def find_head(network: torch.nn.Module, inputs: torch.Tensor) -> Head:
+    """The innermost module that turns its input into the network's logits by a linear map."""
+    with torch.no_grad():
+        with _calls_in(network) as calls:
+            logits = network(inputs)
+        reason = "its logits do not come from a layer with one row of features for each input"
+        for call in calls:
+            if call.features is None or call.output.flatten(1).shape != logits.shape:
+                continue
+            if not call.features.is_floating_point():
+                continue
+            output, name = call.output.flatten(1).to(logits.device), _name_of(call)
+            if not _differ_by_a_constant(output, logits, output.abs().amax(1)).all():
+                reason = f"it changes the output of {name} before it returns it"
+                continue
+            if sum(other.module is call.module for other in calls) > 1:
+                raise NoHead(f"it calls {name} more than once")
+            for layer in _candidates(call):
+                features = call.features.to(layer.weight.dtype)
+                if _agrees(layer, features, call.output.flatten(1), call.output.dtype).all():
+                    return Head(call.place, layer.to(inputs.device))
+            if not reason.startswith("it changes"):
+                reason = f"{name} gives its logits, and does not compute Wx + b"
+            break
+    raise NoHead(reason)
+
+
+def _name_of(call: _Call) -> str:
+    if call.place in ("", "network"):  # an audit holds the user's network under that name
+        return "its own forward"
+    return f"{call.place.removeprefix('network.')} ({type(call.module).__name__})"
