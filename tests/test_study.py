@@ -248,6 +248,12 @@ def test_a_chapter_of_another_profile_heeds_the_seeds():
     study = repro.Study("quick", seeds=11)
     assert not study.or_published("civilcomments").experiment("figure6")
     assert not study.or_evidence("overconfidence").experiment("overconfidence")
+    shorter = repro.Study("quick", overrides="map.epochs=3")
+    assert (
+        not shorter.or_evidence("overconfidence")
+        .experiment("overconfidence")
+        .select("la/epoch-2-full")
+    )
     published = repro.Study("quick", seeds="12,11").or_published("civilcomments")
     assert {result.seed for result in published.experiment("laplace_variants")} == {12}
 
@@ -260,3 +266,18 @@ def test_a_run_with_settings_answers_to_its_methods_name(study):
     assert study.run("la", variant="diag").predictions("la").origin.startswith("LA (diag)")
     with pytest.raises(InputError, match="Unknown run 'la'"):
         (results + study.run("la", epochs=3)).predictions("la")
+
+
+def test_a_single_run_keeps_to_its_seed_limit_unless_seeds_are_named():
+    def seeds(**given):
+        study = repro.Study("evidence", **given)
+        return [
+            request.spec.seed for request in study.requests_for_run("cifar10", "la/diag", [], {})
+        ]
+
+    assert seeds() == [6] and seeds(seeds="6,12") == [6, 12]
+
+
+def test_a_profile_that_was_copied_from_a_web_page(tmp_path):
+    (tmp_path / "p.toml").write_text('extends\xa0=\xa0"quick"', encoding="utf-8")
+    assert spec("map", profile=tmp_path / "p.toml").key == spec("map", profile="quick").key

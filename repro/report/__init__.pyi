@@ -61,6 +61,7 @@ from .julia import julia_check as julia_check
 from .paper_facts import PaperFacts as PaperFacts
 from .passages import holds as holds
 from .passages import passage as passage
+from .priorities import other_profile as other_profile
 from .priorities import priority_reading as priority_reading
 from .priorities import priority_table as priority_table
 from .priorities import progress as progress

@@ -53,3 +53,18 @@ def progress(study: Study, experiment: str) -> Text:
             f"“repro study {experiment} --profile evidence” computes it."
         ]
     )
+
+
+def other_profile(study: Study, shown: Study) -> Text:
+    """Why a page reads another profile than the user's, and how to compute its runs instead."""
+    if shown is study:
+        return Text([])
+    (dataset,), seeds = shown.datasets, ",".join(map(str, shown.seeds))
+    return Text(
+        [
+            f"Your study, with the profile {study.profile.name}, has no {DATASETS[dataset]}. So "
+            f"this page computes nothing, and shows what the profile {shown.profile.name} has on "
+            f"record for the seeds {listed(shown.seeds)}. To compute what it lacks, run “repro "
+            f"study --profile {shown.profile.name} --dataset {dataset} --seeds {seeds}”."
+        ]
+    )

@@ -100,7 +100,7 @@ def names_in(name: str | Path) -> dict[str, Any]:
 
 def _resolved(name: str | Path) -> Path:
     path = Path(name).expanduser().resolve()
-    if path.suffix != ".py" or not path.is_file():
+    if path.suffix.lower() != ".py" or not path.is_file():
         raise InputError(f"There is no Python file {path} to import. Check the path.")
     return path
 

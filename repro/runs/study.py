@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import dataclasses
 import math
@@ -59,6 +60,7 @@ class Study:
         import_edited_files()
         self.profile = load_profile(profile or DEFAULT_PROFILE)
         self.seeds = self.profile.seeds if seeds is None else parse_seeds(seeds)
+        self._has_own_seeds = seeds is not None
         names = as_list(self.profile.datasets if datasets is None else datasets)
         self.datasets = tuple(dict.fromkeys(str(name).lower() for name in names))
         if not self.datasets:
@@ -134,7 +136,9 @@ class Study:
             raise unknown("experiment", name, self.experiment_names())
         ranked: list[tuple[int, Request]] = []
         for run in self._listed_runs(names, dataset):
-            ranked += enumerate(self._requests_of(run))
+            # A run that the user's overrides rule out cannot be on record either.
+            with contextlib.suppress(*[InputError] if self._only_reads and self.overrides else []):
+                ranked += enumerate(self._requests_of(run))
         return [request for _, request in sorted(ranked, key=lambda pair: pair[0])]
 
     def experiment_names(self) -> set[str]:
@@ -243,9 +247,14 @@ class Study:
         return self if self.profile.name == "evidence" else self._read_from("evidence")
 
     def _read_from(self, profile: str, datasets: object = None) -> Study:
-        """What another profile has on record for the user's own seeds. It never computes."""
+        """What another profile has on record for the user's seeds and overrides. It never computes.
+
+        An override of the data is for this study's data sets, and so it stays with them.
+        """
         seeds = None if self.seeds == self.profile.seeds else self.seeds
-        study = Study(profile, seeds, datasets, store=self.store)
+        given = (each for each in flatten(self.overrides) if each.target != "data")
+        overrides = {f"{each.target}.{each.name}": each.value for each in given}
+        study = Study(profile, seeds, datasets, overrides=overrides, store=self.store)
         study._only_reads = True
         return study
 
@@ -328,7 +337,8 @@ class Study:
     ) -> list[Request]:
         """For a run that is asked for by name, and so has to heed every setting that names it."""
         import_edited_files()
-        requests = self.requests_for(dataset, run, self.seeds, extra, settings)
+        seeds = self.seeds if self._has_own_seeds else self.seeds[: self._seed_limit(dataset, run)]
+        requests = self.requests_for(dataset, run, seeds, extra, settings)
         variant = run.partition("/")[2] or DEFAULT_VARIANT
         self._resolver(dataset).check_heeded(requests[0].spec, variant, settings)
         return requests
