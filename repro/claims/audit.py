@@ -37,7 +37,7 @@ CONTROLS = {
     "mc_dropout": "temperature/matched_mc_dropout",
 }
 FEWEST_ROWS = 20  # in any set; with fewer, the intervals' normal approximation fails
-_WORDS = {"better": "beats", "unclear": "may beat", "worse": "loses to"}
+_WORDS = {"better": "beats", "unclear": "cannot be told from", "worse": "loses to"}
 
 
 def audit(
@@ -212,7 +212,7 @@ class Audit(Results):
 
     def _verdict(self, outcomes: set[str]) -> str:
         if not outcomes:
-            return "Laplace could not be tried."
+            return "Laplace could not be tried, and the other methods are in the results."
         if small := self._small_sets():
             return (
                 f"There are too few rows to tell Laplace from a temperature: {', '.join(small)}, "

@@ -47,7 +47,8 @@ class Contrast:
 
     def __str__(self) -> str:
         size = f"{self.interval.estimate:+.{difference_decimals(self.metric)}f}".replace("-", "−")
-        return f"{metric_name(self.metric, default_set(self.metric))} ({size})"
+        unit = "nats" if self.metric == "nll" else "points"
+        return f"{metric_name(self.metric, default_set(self.metric))} ({size} {unit})"
 
 
 class Control(NamedTuple):

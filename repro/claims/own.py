@@ -10,7 +10,7 @@ from repro.claims.checks import COST_QUANTITIES, Check
 from repro.claims.reference import has_relative_cost
 from repro.core.errors import InputError, unknown
 from repro.core.files import read_toml
-from repro.data.catalog import TRAINING_NORMALISATION, DataSpec, EvalSet
+from repro.data.catalog import DATASETS, TRAINING_NORMALISATION, DataSpec, EvalSet
 from repro.evaluation.measures import SEPARATIONS, STANDARD
 from repro.runs.measuring import metric_names
 from repro.runs.plan import Request, with_measures
@@ -51,7 +51,7 @@ def requests_behind(kind: str, check: Check, study: Study) -> list[Request]:
     requests = [
         request
         for dataset, run in sides
-        if dataset in study.datasets
+        if dataset in study.datasets or not DATASETS[dataset].is_built_in
         for request in study.requests_for(
             dataset, run, study.seeds, _sets(check, study.data(dataset)), {}
         )

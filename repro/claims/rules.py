@@ -249,6 +249,11 @@ def checks_of(kind: str, table: dict[str, Any]) -> list[Check]:
     for check in checks:
         (above, below), (lowest, highest) = check.bounds, _possible_values(kind, check.metric)
         has_bound = above < below and (above > lowest or below < highest)
+        is_fraction = any(0 < bound < 1 for bound in check.bounds)
+        if kind == "level" and check.metric in ("accuracy", "auroc", "confidence") and is_fraction:
+            raise InputError(
+                f"Bounds on {check.metric} are in per cent. Write 99 for 0.99: {table}"
+            )
         if "null" in table and 0 not in check.bounds:
             raise InputError(f"A check reads `null` only where a bound is 0: {table}")
         lacks = {

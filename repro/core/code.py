@@ -42,7 +42,7 @@ class _Walk:
             return [self.described(item) for item in value]
         if isinstance(value, dict):
             return [[self.described(key), self.described(item)] for key, item in value.items()]
-        if isinstance(value, FunctionType) and is_users_code(value.__code__.co_filename):
+        if isinstance(value, FunctionType) and _is_the_users_function(value):
             defaults = value.__defaults__, value.__kwdefaults__
             return [_text(value.__code__), self.described((*defaults, *_named_by(value)))]
         return self._of_object(value)
@@ -74,6 +74,12 @@ class _Walk:
 
 def _is_code(member: object) -> bool:
     return inspect.isroutine(member) or isinstance(member, property)
+
+
+def _is_the_users_function(function: FunctionType) -> bool:
+    """`python -c` and `exec` compile under the same name as the methods that dataclasses make."""
+    file = function.__code__.co_filename
+    return is_users_code(file) or (file == "<string>" and function.__module__ == "__main__")
 
 
 def _is_the_users_class(kind: type) -> bool:

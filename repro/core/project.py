@@ -7,12 +7,14 @@ import contextlib
 import functools
 import os
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from repro.core.files import PACKAGE
 from repro.core.hashing import digest, file_digest
 from repro.core.reads import is_a_librarys, is_users_code, listening
 
@@ -50,7 +52,8 @@ class Project:
     read_later: Fingerprints = field(default_factory=dict)  # while its methods and networks ran
     written: set[str] = field(default_factory=set)
     modules: dict[str, ModuleType] = field(default_factory=dict)
-    search_path: list[str] = field(default_factory=list)
+    search_path: list[str] = field(default_factory=list)  # what it has added to `sys.path`
+    _runs: int = 0  # how many of its `running` blocks are open
 
     def path_of(self, name: str) -> Path:
         """Names are relative, so that a project can move: to its folder, or to the working one."""
@@ -75,54 +78,75 @@ class Project:
 
     def digest_of_import(self, with_code: bool = True) -> str:
         """A digest of all that importing the file read; or of all but its Python modules."""
-        files = self.read_at_import.items()
-        others = sorted(seen for name, seen in files if with_code or not name.endswith(".py"))
+        files = [(Path(name).name, seen) for name, seen in self.read_at_import.items()]
+        others = sorted(each for each in files if with_code or not each[0].endswith(".py"))
         return digest(self.code if with_code else "", others)
 
     @contextlib.contextmanager
     def running(self, is_import: bool = False) -> Iterator[None]:
         """While the block runs, imports find this project's modules, and its reads are noted."""
-        self._take_the_lead()
-        path_before, modules_before = list(sys.path), dict(sys.modules)
-        read = self.read_at_import if is_import else self.read_later
+        read, started = self.read_at_import if is_import else self.read_later, time.time_ns()
 
         def note(path: str, writes: bool) -> None:
             name = self._name_of(path, is_import)
-            if writes:  # an output, even if the code reads it back
-                self.written.add(name)
-                read.pop(name, None)
             is_known = any(name in each for each in (self.written, self.read_at_import, read))
-            if not (is_known or is_a_librarys(path, (self.path.parent,))):
+            if writes or (not is_known and _is_made_since(path, started)):
+                self.written.add(name)  # an output, even if the code reads it back
+                read.pop(name, None)
+            elif not (is_known or is_a_librarys(path, (self.path.parent,)) or _is_ours(path)):
                 read[name] = fingerprint(Path(path))
 
+        with self._first_for_imports(), listening(note), _imports_afresh(set(self.modules)):
+            yield
+
+    @contextlib.contextmanager
+    def _first_for_imports(self) -> Iterator[None]:
+        """Imports look in the libraries, then in this project, and in no project at rest."""
+        others = [project for project in PROJECTS.values() if project is not self]
+        for project in others:
+            project.unload()
+        sys.modules.update(self.modules)
+        at_rest = {each for p in others if not p._runs for each in p.search_path}
+        libraries = [each for each in sys.path if each and not is_users_code(each + os.sep)]
+        own = [*self.search_path, str(self.path.parent)]
+        path_before, modules_before = list(sys.path), dict(sys.modules)
+        rest = [each for each in path_before if each not in at_rest]
+        sys.path[:] = given = list(dict.fromkeys([*libraries, *own, *rest]))
+        self._runs += 1
         try:
-            with listening(note), _imports_afresh(set(self.modules)):
-                yield
+            yield
         finally:
-            self.search_path += [each for each in sys.path if each not in path_before]
+            self._runs -= 1
+            added = [each for each in sys.path if each not in given]
+            is_new = str(self.path.parent) not in path_before
+            self.search_path[:] = dict.fromkeys([*added, *(own if is_new else self.search_path)])
+            sys.path[:] = dict.fromkeys([*path_before, *self.search_path])
             self.modules |= {
                 name: module
                 for name, module in list(sys.modules.items())
                 if modules_before.get(name) is not module and _is_the_users(module)
             }
 
-    def _take_the_lead(self) -> None:
-        """Put its modules and folders before any other project's. Libraries stay before both."""
-        others = [project for project in PROJECTS.values() if project is not self]
-        for project in others:
-            project.unload()
-        sys.modules.update(self.modules)
-        own = list(dict.fromkeys([*self.search_path, str(self.path.parent)]))
-        theirs = [p for each in others for p in (*each.search_path, str(each.path.parent))]
-        first = next((i for i, each in enumerate(sys.path) if each in theirs), len(sys.path))
-        sys.path[first:first] = [each for each in own if each not in sys.path[:first]]
-        sys.path[:] = dict.fromkeys(sys.path)
-
     def unload(self) -> None:
         """Take its modules out of `sys.modules`, so that no other project's import finds them."""
         for name, module in self.modules.items():
             if sys.modules.get(name) is module:
                 del sys.modules[name]
+
+
+def _is_made_since(path: str, nanoseconds: int) -> bool:
+    """Python reports no write by a compiled library, such as `torch.save`'s, but the clock does."""
+    try:
+        return (
+            not path.endswith(".py")
+            and nanoseconds < Path(path).stat().st_mtime_ns <= time.time_ns()
+        )
+    except OSError:
+        return False
+
+
+def _is_ours(path: str) -> bool:
+    return Path(path).absolute().is_relative_to(PACKAGE)
 
 
 def _is_the_users(module: object) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import linecache
 import os
 import site
 import sys
@@ -28,7 +29,7 @@ def accessed_file(event: str, arguments: tuple[Any, ...]) -> tuple[str, bool] | 
     """
     if event not in ("open", "os.rename") or isinstance(arguments[0], int):
         return None
-    writes = event == "os.rename" or bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+    writes = event == "os.rename" or bool(arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC))
     path = os.fsdecode(arguments[event == "os.rename"])
     if "__pycache__" not in path:
         return path, writes
@@ -75,18 +76,19 @@ def is_users_code(file: str) -> bool:
 def _is_asked_by_the_user(frame: FrameType | None, is_listing: bool) -> bool:
     """Whether the user's code is nearer to a call than this package is. Libraries are passed over.
 
-    Python's import system lists folders on everyone's behalf, so its listings never count.
+    Python's import system lists folders on everyone's behalf, and `linecache` reads the sources of
+    a traceback, so neither counts. A thread with only libraries on its stack is a user's pool.
     """
     while frame:
         file = frame.f_code.co_filename
-        if is_listing and file.startswith("<frozen importlib"):
+        if file == linecache.__file__ or (is_listing and file.startswith("<frozen importlib")):
             return False
         if is_users_code(file):
             return True
         if file.startswith(str(PACKAGE)) and frame.f_code.co_name != "import_afresh":
             return False
         frame = frame.f_back
-    return False
+    return True
 
 
 @functools.cache

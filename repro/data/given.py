@@ -20,8 +20,8 @@ def _as_tensor(values: Any, what: str) -> torch.Tensor:
         tensor = values.detach() if torch.is_tensor(values) else torch.from_numpy(_numbers(values))
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"{what} must be numbers, of one shape ({error}). Encode any text as numbers, and "
-            "give a Dataset of pictures a transform that ends in ToTensor."
+            f"{what} must be numbers, of one shape ({error}). Encode any text or dates as numbers. "
+            "A Dataset's items must be tensors, as pictures are after ToTensor."
         ) from None
     return tensor.cpu()
 
@@ -111,6 +111,8 @@ class GivenRows:
         inputs, labels = (
             given if is_pair and (labelled or isinstance(given, tuple)) else (given, None)
         )
+        if hasattr(inputs, "toarray"):
+            raise InputError(f"{self.what} is a sparse matrix. Give a dense one: x.toarray().")
         is_sized = hasattr(inputs, "__len__") and not isinstance(inputs, str | dict)
         if not is_sized or not len(inputs) or (labelled and not (is_pair or is_dataset)):
             wanted = "a pair (inputs, labels)" if labelled else "an array of inputs"

@@ -77,7 +77,7 @@ class MonteCarloDropout(Method, name="mc_dropout", label="MC Dropout"):
 def _mean_prediction(trained: Run, split: Split, passes: int) -> torch.Tensor:
     from repro.posterior.dropout import MCDropoutWrapper
 
-    wrapper = MCDropoutWrapper(trained.network(fast=True), passes)
+    wrapper = MCDropoutWrapper(trained.network(fast=True), passes, apply_softmax=True)
     batch_size = CHEAP_BATCH if trained.spec.model.has_cheap_dropout else None
     return apply(lambda inputs: wrapper.moments(inputs)[0], split, batch_size)
 

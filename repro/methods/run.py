@@ -68,7 +68,9 @@ class Run:
         return self._state
 
     def load_state(self) -> State:
-        raise InputError(f"{self.spec} has no state until its fit has returned.")
+        raise InputError(
+            f"{self.spec} has no state until its fit has returned. In fit, use run.parent."
+        )
 
     def _on_device(self, state: State) -> State:
         return {

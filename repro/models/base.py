@@ -64,7 +64,7 @@ class Model:
     def no_head(self, reason: str) -> NoHead:
         return NoHead(
             "Last-layer methods need a network that ends in nn.Linear, or in a layer that computes "
-            f"the same, and returns its output as is. {self.name} does not: {reason}."
+            f"the same, and returns its output as is, and {self.name} does not: {reason}."
         )
 
     def check_head(self, data: DataSpec) -> None:

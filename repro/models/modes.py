@@ -56,6 +56,14 @@ def dropout_rate(module: nn.Module) -> float:
     return module.dropout if isinstance(module, nn.MultiheadAttention | nn.RNNBase) else 0.0
 
 
+def _guards_dropout(module: nn.Module) -> bool:
+    """Whether its `forward` may say `if self.training: x = F.dropout(x, p)`."""
+    forward = inspect.getattr_static(module, "forward")
+    names = set(forward.__code__.co_names) if inspect.isfunction(forward) else set()
+    functions = {function.__name__ for function in _DROPOUT_FUNCTIONS} & names
+    return "training" in names and any(not hasattr(module, name) for name in functions)
+
+
 class ActiveDropout(TorchFunctionMode):
     """Reaches the dropout that modules in evaluation mode call as a function.
 
@@ -104,7 +112,7 @@ class ActiveDropout(TorchFunctionMode):
 def only_dropout_active(network: nn.Module) -> Iterator[ActiveDropout]:
     """Evaluation mode but for dropout, without gradients. Every mode comes back afterwards."""
     with (
-        _modes(network, lambda module: dropout_rate(module) > 0),
+        _modes(network, lambda module: dropout_rate(module) > 0 or _guards_dropout(module)),
         torch.no_grad(),
         ActiveDropout(network) as dropout,
     ):

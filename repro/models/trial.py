@@ -58,6 +58,7 @@ def try_out(network: torch.nn.Module, inputs: torch.Tensor, name: str) -> Trial:
                 f"{name} has one output. Give it one logit for each class, even for two."
             )
         _refuse_probabilities(network, inputs, name)
+        is_random = not torch.allclose(logits, forward(network, inputs, name), 1e-2, 1e-3, True)
         try:
             layer, why_not = find_head(network, inputs).layer, ""
             head_size = sum(each.numel() for each in layer.parameters())
@@ -66,6 +67,11 @@ def try_out(network: torch.nn.Module, inputs: torch.Tensor, name: str) -> Trial:
     with only_dropout_active(network) as dropout:
         *_, first, second = (forward(network, inputs, name) for _ in range(3))
     has_dropout = bool(dropout.rates) and not first.equal(second)
+    if is_random and has_dropout:
+        raise InputError(
+            f"{name} keeps its dropout on in evaluation mode, so each prediction would be one "
+            "random draw. Write F.dropout(x, p, training=self.training), or use nn.Dropout."
+        )
     return Trial(logits.shape[1], head_size, why_not, has_dropout)
 
 

@@ -57,6 +57,11 @@ def _probabilities(logits: Tensor, inputs: Any, is_asked_for: bool) -> Tensor:
             "The model has one output. Pass apply_softmax=False if it is a regression, or "
             "apply_softmax=True if it is the logit of the second of two classes."
         )
+    if not is_asked_for and logits.min() >= 0 and (logits.sum(-1) - 1).abs().max() < 1e-2:
+        raise InputError(
+            "The model returns probabilities, and a second softmax would flatten them. Pass "
+            "apply_softmax=False."
+        )
     return (functional.pad(logits, (1, 0)) if logits.shape[-1] == 1 else logits).softmax(-1)
 
 
@@ -136,6 +141,6 @@ class MCDropoutWrapper(nn.Module):
         if not dropout.rates:
             raise InputError(
                 "The model has no dropout, so its variance would be zero for every input. Train "
-                "it with dropout layers."
+                "it with dropout layers; those inside TorchScript cannot be reached."
             )
         return mean, squares / self.n_mc, dropout.rates, output

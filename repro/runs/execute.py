@@ -21,7 +21,7 @@ from repro.runs.record import Record
 from repro.runs.scoring import measure, score, unscored
 from repro.runs.store import Store
 from repro.runs.stored_run import StoredRun, predict
-from repro.runs.used_files import bring_up_to_date, projects_running
+from repro.runs.used_files import bring_up_to_date, is_current, projects_running
 from repro.training.device import resolve_device, synchronise, tuned_for
 
 SAME_FIT = 0.005
@@ -75,6 +75,8 @@ def _complete(run: StoredRun, task: Task, store: Store) -> None:
     measure(run, task.eval_sets, task.measures, store, save)
     if is_new:
         store.save(spec, run.record)
+    if not is_current(store.folder(spec), spec):
+        raise RunError("A file that its code reads was changed while it ran. Run it again.")
     store.remove_unfinished(spec, "*" if fits else f"part-*-{run.record.digest}.safetensors")
 
 

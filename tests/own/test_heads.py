@@ -251,3 +251,12 @@ def test_mutual_information_takes_a_few_rows_at_a_time(study, monkeypatch, metho
     )
     found = study.run(method, metrics="mutual_information")
     assert found.values(method, "auroc_mutual_information") == expected and max(sizes) <= 10
+
+
+def test_dropout_that_stays_on_is_refused(table):
+    class Slip(nn.Linear):
+        def forward(self, x):
+            return super().forward(nn.functional.dropout(x, 0.5))
+
+    with pytest.raises(InputError, match="keeps its dropout on"):
+        repro.audit(Slip(6, 3), *table(classes=3))

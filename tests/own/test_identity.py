@@ -68,9 +68,19 @@ WAYS = {  # the file that holds the number, the code at the top, and the code in
     "a neighbour, late": ("utils.py", "", "from utils import power"),
     "a helper in src": ("src/helper.py", IN_SRC, "pass"),
     "a helper in src, late": ("src/helper.py", "", IN_SRC),
+    "a helper in src, appended": ("src/helper.py", IN_SRC.replace("insert(0, ", "append("), "pass"),
+    "a data file, by a pool": (
+        "power.txt",
+        "from concurrent.futures import ThreadPoolExecutor as Pool",
+        "power = float(Pool().submit((HERE / 'power.txt').read_text).result()[8:])",
+    ),
     "a package": ("tools/deep.py", "", "from tools.deep import power"),
     "a data file": ("power.txt", "power = float((HERE / 'power.txt').read_text()[8:])", "pass"),
-    "a data file, late": ("power.txt", "", "power = float(open(HERE / 'power.txt').read()[8:])"),
+    "a data file, late": (
+        "power.txt",
+        "",
+        "power = float(open(HERE / 'power.txt', 'r+').read()[8:])",
+    ),
 }
 
 
@@ -101,7 +111,8 @@ def test_an_edit_is_computed_and_undoing_it_is_free(study, way, capsys):
 
 
 def test_an_edit_outdates_the_runs_that_build_on_it_in_another_process(study, tiny):
-    write_method(inside="power = float(open('power.txt').read())")
+    # Importing torch reads the source of every caller, which is no part of the project.
+    write_method(top="import torch", inside="power = float(open('power.txt').read())")
     command = [sys.executable, "-m", "repro", "run", "mine", "--import", "m.py", "--profile", tiny]
     write("power.txt", "2")
     subprocess.run(command, check=True, capture_output=True)
@@ -124,12 +135,50 @@ def test_a_helper_that_the_notebook_imported_before_its_edit_is_read_again(study
     assert confidence(study) == expected(study, 3)
 
 
-def test_a_log_that_a_method_writes_outdates_nothing(study):
-    write_method(top="power = 2", inside="open('log.txt', 'a').write('x'); open('log.txt').read()")
+@pytest.mark.parametrize(
+    "output",
+    [
+        "open('log.txt', 'a').write('x'); open('log.txt').read()",
+        "torch.save(torch.rand(3), 'log.txt'); torch.load('log.txt')",
+        "d = tempfile.TemporaryDirectory(); torch.save(1, d.name + '/a'); d.cleanup()",
+    ],
+)
+def test_a_file_that_a_method_writes_outdates_nothing(tiny, output):
+    write_method(top="import tempfile, torch; power = 2", inside=output)
     repro.import_file("m.py")
-    study.run("mine")
+    study = repro.Study(tiny, [1, 2])
+    assert len(study.run("mine")) == 2
     write("log.txt", "cleared")
-    assert not study.plan(study.requests_for("mnist", "mine", (1,), [], {}))
+    assert not study.plan(study.requests_for("mnist", "mine", (1, 2), [], {}))
+
+
+def test_a_file_that_changes_under_a_run_is_an_error(study):
+    write("n.txt", "1")
+    write_method(
+        top="power = 2", inside="f = open('n.txt', 'r+'); f.write(f.read() + '1'); f.close()"
+    )
+    repro.import_file("m.py")
+    with pytest.raises(repro.ReproError, match="changed while it ran"):
+        study.run("mine")
+
+
+def test_two_data_files_that_swap_their_contents(study):
+    write_method(top="power, other = (int(open(name).read()) for name in 'ab')")
+    for first, second in ((2, 3), (3, 2)):
+        write("a", str(first)), write("b", str(second))
+        repro.import_file("m.py")
+        assert confidence(study) == expected(study, first)
+
+
+def test_a_notebooks_versioned_network_follows_the_values_that_it_names(study):
+    digests = set()
+    for value in ("torch.relu", "torch.tanh"):
+        cell = NETWORK.format(version=", version=1").replace(
+            "self.hidden(x.flatten(1)).relu()", "f(self.hidden(x.flatten(1)))"
+        )
+        exec(f"import torch\nf = {value}{cell}", {"__name__": "__main__"})
+        digests.add(study.run("map", model="net").first.record.digest)
+    assert len(digests) == 2
 
 
 def test_a_run_from_before_the_lists_opens_and_is_watched_from_then_on(study, tiny):

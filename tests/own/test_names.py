@@ -256,6 +256,7 @@ PAIR = 'a="la", b="map", metric="confidence"'
         ("difference", f"{PAIR}, within=90, above=50", "`within` or `above`"),
         ("difference", f"{PAIR}, below=3, null=1", "`null` only where"),
         ("difference", f"{PAIR}, above=-100", "some value misses"),
+        ("level", 'a="la", metric="accuracy", above=0.99', "in per cent"),
         ("share", f"{PAIR}, above=50", "`base`"),
         ("level", 'a="la", metric="auroc", set="test", above=50', "test is not an OOD set"),
         ("level", 'a="la", metric="nll", set="fmnist", below=1', "needs labels"),
@@ -285,3 +286,14 @@ def test_a_claims_advice_is_enough_to_test_it(claim):
     entries = 'a="la", metric="aurc", set="Rotated_30", above=1'
     advice = " ".join(claim("level", entries, "la").split()).split("`")[1]
     assert claim("level", entries, advice.removeprefix("repro run ")).split()[1] == "YES"
+
+
+def test_a_claim_on_a_users_data_set_needs_no_option(table, tiny, tmp_path, capsys):
+    repro.register_dataset("cells", *table())
+    rule = 'level = [{on="cells", a="map", metric="accuracy", above=10}]'
+    (tmp_path / "c.toml").write_text(f'[X1]\nstatement = "?"\n{rule}')
+    text = f'extends = "{tiny}"\nclaims = "c.toml"\n[cells.map]\nepochs = 2'
+    (profile := tmp_path / "p.toml").write_text(text)
+    repro.run("map", "cells", profile)
+    assert main(["claims", "--profile", str(profile)]) == 0
+    assert capsys.readouterr().out.partition("X1")[2].split()[0] == "YES"

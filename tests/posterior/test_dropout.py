@@ -136,3 +136,16 @@ def test_a_woken_module_keeps_its_batchnorm_frozen():
     before = copy.deepcopy(model.state_dict())
     assert MCDropoutWrapper(model, 30, False).predict(torch.randn(5, 4) + 9)[1].all()
     torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
+
+
+def test_dropout_under_an_if_is_reached_and_a_second_softmax_refused():
+    class Guarded(nn.Module):
+        def forward(self, x):
+            if self.training:
+                x = nn.functional.dropout(x, 0.5)
+            return x.softmax(1)
+
+    model, x = Guarded().eval(), torch.randn(3, 4)
+    assert MCDropoutWrapper(model, 20, False).predict(x)[1].all()
+    with pytest.raises(ReproError, match="second softmax"):
+        MCDropoutWrapper(model).predict(x)
