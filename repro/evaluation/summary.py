@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from repro.data.splits import Split
 from repro.evaluation import metrics
 
 HISTOGRAM_BINS = 20
+Draw = Callable[[str, int], "np.ndarray"]  # resampled row numbers, for a set's name and size
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,9 @@ def evaluate(
         result |= _labelled(predicted, labels, "", False, 0) if part.has_labels else {"metrics": {}}
         result["metrics"] |= metrics.ood_metrics(test_ranks, ranks, probs)
 
-        def resampled(draw: int) -> dict[str, float]:
-            inside = test_ranks[_resample("test", len(test_ranks), draw)]
-            rows = _resample(part.source.name, len(scores), draw)
+        def resampled(draw: Draw) -> dict[str, float]:
+            inside = test_ranks[draw("test", len(test_ranks))]
+            rows = draw(part.source.name, len(scores))
             return {"confidence": scores[rows].mean(), "auroc": metrics.auroc(inside, ranks[rows])}
 
         result |= _bootstrap(resampled, bootstrap)
@@ -100,8 +102,8 @@ def _labelled(
         return result
     is_right = probs.argmax(1) == labels
 
-    def resampled(draw: int) -> dict[str, float]:
-        rows = _resample(name, len(labels), draw)
+    def resampled(draw: Draw) -> dict[str, float]:
+        rows = draw(name, len(labels))
         ece = metrics.ece(probs[rows], labels[rows])
         return {"accuracy": is_right[rows].mean(), "nll": losses[rows].mean(), "ece": ece}
 
@@ -110,13 +112,15 @@ def _labelled(
     return result | _bootstrap(resampled, bootstrap)
 
 
-def _resample(name: str, rows: int, draw: int) -> np.ndarray:
+def _bootstrap(measure: Callable[[Draw], dict[str, float]], draws: int) -> dict[str, Any]:
     """Every run draws the same rows, so the draws of two methods can be compared pair by pair."""
-    return np.random.RandomState(derive_seed(name, draw) % 2**32).randint(rows, size=rows)
+    random = np.random.RandomState()  # making one takes far longer than seeding it
 
+    def draw(number: int, name: str, rows: int) -> np.ndarray:
+        random.seed(derive_seed(name, number) % 2**32)
+        return random.randint(rows, size=rows)
 
-def _bootstrap(measure: Callable[[int], dict[str, float]], draws: int) -> dict[str, Any]:
-    values = [measure(draw) for draw in range(draws)]
+    values = [measure(functools.partial(draw, number)) for number in range(draws)]
     if not values:
         return {}
     return {"bootstrap": jsonable({name: [each[name] for each in values] for name in values[0]}, 4)}
