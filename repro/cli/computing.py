@@ -6,10 +6,11 @@ import functools
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from repro.cli.options import assignments_of, study_of
-from repro.core.errors import DataError
+from repro.core.errors import DataError, unknown
 from repro.core.progress import counted, duration, warn
 from repro.core.settings import NonNegative, coerce
 from repro.data.load import read_source, whereabouts
@@ -83,6 +84,21 @@ def study(options: Namespace) -> None:
             f"{counted(len(left), 'run')} did not fit into {options.budget}, first of all "
             f"{left[0].spec}. The same command carries on."
         )
+
+
+def rescore(options: Namespace) -> None:
+    from repro.runs.rescore import rescore
+
+    study, count = study_of(options), 0
+    listed = study.requests(*options.experiments)
+    patterns = options.run or ["*"]
+    for pattern in patterns:
+        if not any(fnmatchcase(request.run, pattern) for request in listed):
+            raise unknown("run", pattern, (request.run for request in listed))
+    chosen = [r for r in listed if any(fnmatchcase(r.run, pattern) for pattern in patterns)]
+    for count, (run, seed, eval_set, metric, before, after) in enumerate(rescore(study, chosen), 1):  # noqa: B007
+        print(f"{run}, seed {seed}, {eval_set}: {metric} {before:.6f} -> {after:.6f}", flush=True)
+    print(f"{counted(count, 'score')} changed.")
 
 
 def data(options: Namespace) -> None:

@@ -83,6 +83,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("experiments", nargs="*", help="experiments, or notebooks like laplace; all by default")
     add = experiments_command("study", "compute all that `plan` lists, in the order of priority")
     add("--budget", metavar="TIME", help="like 25m: start only what is expected to finish by then")
+    add = experiments_command("rescore", "score recorded fits again, and store what has changed")
+    add("--run", action="append", default=[], metavar="PATTERN", help="only runs like 'swag*'")
     add = experiments_command("publish", "copy a profile's records into the package")
     add("--to", metavar="FOLDER", help="instead of the package's published folder")
     add("--weights", action="store_true", help="also MAP weights that are too large for the wheel")

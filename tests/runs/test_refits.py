@@ -6,9 +6,11 @@ import torch
 import repro
 from repro import report
 from repro.claims.intervals import difference, paired_seeds
+from repro.evaluation.summary import Prediction
 from repro.runs.merge import merge
 from repro.runs.pack import pack
 from repro.runs.publish import publish
+from repro.runs.rescore import rescore
 from repro.runs.store import Store
 
 RUNS = ("map", "la", "swa", "swag", "vb", "csghmc")
@@ -130,3 +132,19 @@ def test_a_refit_is_neither_packed_nor_published(reader, other_hardware, tmp_pat
     (path,) = tmp_path.glob("again/runs/*/record.json")
     original = tmp_path / "published" / path.relative_to(tmp_path / "again")
     assert path.read_bytes() == original.read_bytes()
+
+
+@pytest.mark.parametrize("is_the_same_hardware", [True, False])
+def test_a_mended_metric_reaches_only_the_records_whose_fit_is_at_hand(
+    reader, request, monkeypatch, is_the_same_hardware
+):
+    before = recorded(reader).table
+    is_the_same_hardware or request.getfixturevalue("other_hardware")
+    requests = [r for run in ("map", "vb") for r in reader.requests_for("mnist", run, (1,), [], {})]
+    assert list(rescore(reader, requests[:1])) == []
+    losses = Prediction.losses
+    monkeypatch.setattr(Prediction, "losses", lambda *arguments: losses(*arguments) + 1)
+    changed = ["map", "vb"] if is_the_same_hardware else ["map"]
+    assert [change.run for change in rescore(reader, requests)] == changed
+    is_mended = before.method.isin(changed) & (before.metric == "nll")
+    assert list(recorded(reader).table.value) == pytest.approx(list(before.value + is_mended))
