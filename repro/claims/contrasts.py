@@ -132,6 +132,8 @@ class Rows:
         estimate = mean(terms := difference(control.temperature))
         half = self.critical_value(min(map(len, terms))) * _standard_error(terms)
         shifts = [0, *(mean(difference(each)) - estimate for each in control.plausible)]
+        if metric != "confidence":  # a method gains nothing from a control that might be worse
+            shifts = [each for each in shifts if each * IS_BETTER[metric] <= 0]
         return Interval(estimate, estimate + min(shifts) - half, estimate + max(shifts) + half)
 
     def _terms(self, predicted: BySet, metric: str) -> list[np.ndarray]:
