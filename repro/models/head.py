@@ -83,7 +83,7 @@ def _differ_by_a_constant(
     So a log-softmax after the head changes nothing.
     """
     rounding = max(torch.finfo(dtype).eps for dtype in (*dtypes, first.dtype, second.dtype))
-    if first.is_cuda and torch.backends.cuda.matmul.allow_tf32:
+    if first.is_cuda:  # where a convolution or a product may run in TF32
         rounding = max(rounding, torch.finfo(torch.float16).eps)
     units = ROUNDINGS if rounding < 1e-4 else 2  # half precision sums in float32, and rounds once
     gaps = first - second
