@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from repro.runs.used_files import projects_running
 from repro.training.device import resolve_device, tuned_for
 
 ROUNDING = 1e-6  # a set keeps its recorded scores unless one of them moves by more
+# Two fits can differ in weights too small to matter. They predict alike if these agree on each set.
+FINGERPRINT = ("accuracy", "confidence")
 
 
 class Change(NamedTuple):
@@ -28,39 +31,39 @@ class Change(NamedTuple):
 
 def rescore(study: Study, requests: list[Request]) -> Iterator[Change]:
     """The changes, each once it is stored. A run whose weights are not on this machine is fitted
-    again, and is scored only if that gives back the recorded fit."""
+    again, and its scores change only if the new fit gives back the recorded predictions."""
     store, resources = study.store, study.resources
     for request in requests:
         if not store.find(request.spec):
             continue
         with_weights = request._replace(is_opened=True)
         carry_out([task for task in plan([with_weights], store) if task.fits], store, resources)
-        if needs_refit(with_weights, store):
-            warn(f"{request.spec} keeps its scores, because a new fit gave other weights.")
-        else:
-            yield from _score_again(study, request)
+        yield from _score_again(study, request, is_refit=needs_refit(with_weights, store))
 
 
-def _score_again(study: Study, request: Request) -> list[Change]:
+def _score_again(study: Study, request: Request, is_refit: bool) -> list[Change]:
     spec, store, device = request.spec, study.store, resolve_device(study.resources.device)
     parts = tuple(part for part in request.eval_sets if is_available(spec, part))
     with store.lock(spec), tuned_for(device, study.resources.threads), projects_running(spec):
-        run = StoredRun(spec, device, store)
+        record, run = store.find(spec), StoredRun(spec, device, store.refits if is_refit else store)
+        assert record is not None
         assert run.record is not None
-        recorded, run.record.evaluations = run.record.evaluations, {}
+        run.record = dataclasses.replace(run.record, evaluations={})
         score(run, parts, save=lambda: None)
-        changes = []
-        for name in run.record.evaluations.keys() & recorded.keys():
-            old, new = recorded[name], run.record.evaluations[name]
+        changes, evaluations = [], dict(record.evaluations)
+        for name in run.record.evaluations.keys() & evaluations.keys():
+            old, new = evaluations[name], run.record.evaluations[name]
             moved = [
                 Change(request.run, spec.seed, name.rpartition("@")[0], metric, value, after)
                 for metric, value in old["metrics"].items()
                 if abs((after := new["metrics"][metric]) - value) > ROUNDING
             ]
             if moved:
-                recorded[name] = old | new | {"predict_seconds": old["predict_seconds"]}
+                evaluations[name] = old | new | {"predict_seconds": old["predict_seconds"]}
             changes += moved
-        run.record.evaluations = recorded
+        if is_refit and any(change.metric in FINGERPRINT for change in changes):
+            warn(f"{spec} keeps its scores, because a new fit gave other predictions.")
+            return []
         if changes:
-            store.save(spec, run.record)
+            store.save(spec, dataclasses.replace(record, evaluations=evaluations))
     return sorted(changes)

@@ -7,6 +7,7 @@ import repro
 from repro import report
 from repro.claims.intervals import difference, paired_seeds
 from repro.evaluation.summary import Prediction
+from repro.methods import vb
 from repro.runs.merge import merge
 from repro.runs.pack import pack
 from repro.runs.publish import publish
@@ -134,17 +135,26 @@ def test_a_refit_is_neither_packed_nor_published(reader, other_hardware, tmp_pat
     assert path.read_bytes() == original.read_bytes()
 
 
-@pytest.mark.parametrize("is_the_same_hardware", [True, False])
-def test_a_mended_metric_reaches_only_the_records_whose_fit_is_at_hand(
-    reader, request, monkeypatch, is_the_same_hardware
+@pytest.fixture
+def other_bytes(reader, monkeypatch):
+    """New fits have another checksum and the same predictions, as when subnormal weights differ."""
+    state = vb.network_state
+    monkeypatch.setattr(vb, "network_state", lambda n: state(n) | {"unused": torch.zeros(1)})
+
+
+@pytest.mark.parametrize("mismatch", [None, "other_bytes", "other_hardware"])
+def test_a_mended_metric_reaches_only_the_records_whose_predictions_are_at_hand(
+    reader, request, monkeypatch, mismatch
 ):
     before = recorded(reader).table
-    is_the_same_hardware or request.getfixturevalue("other_hardware")
+    mismatch and request.getfixturevalue(mismatch)
     requests = [r for run in ("map", "vb") for r in reader.requests_for("mnist", run, (1,), [], {})]
+    digests = [reader.store.find(each.spec).digest for each in requests]
     assert list(rescore(reader, requests[:1])) == []
     losses = Prediction.losses
     monkeypatch.setattr(Prediction, "losses", lambda *arguments: losses(*arguments) + 1)
-    changed = ["map", "vb"] if is_the_same_hardware else ["map"]
+    changed = ["map"] if mismatch == "other_hardware" else ["map", "vb"]
     assert [change.run for change in rescore(reader, requests)] == changed
     is_mended = before.method.isin(changed) & (before.metric == "nll")
     assert list(recorded(reader).table.value) == pytest.approx(list(before.value + is_mended))
+    assert [reader.store.find(each.spec).digest for each in requests] == digests
