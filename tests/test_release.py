@@ -109,7 +109,8 @@ def test_its_store_checkpoints_keys_and_names(release, study, tmp_path, monkeypa
         assert resumed.scores["test"]["metrics"] == pytest.approx(expected, abs=1e-4)
 
     for name, keys in then["keys"].items():
-        assert set(keys) <= {request.spec.key for request in repro.Study(name).requests()}
+        upgraded = repro.Study(name, overrides="vb.flipout=all")  # the step in the changelog
+        assert set(keys) <= {request.spec.key for request in upgraded.requests()}
     for module in (repro, repro.report):
         assert all(hasattr(module, name) for name in then["names"][module.__name__])
     commands = repro.cli.build_parser()._subparsers._group_actions[0].choices

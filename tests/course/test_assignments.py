@@ -237,7 +237,7 @@ def test_a_slip_costs_its_points_and_most_are_warned_of(
 @pytest.mark.parametrize(("leak", "cost"), [("y >= 5", {}), ("y >= 4", {"contribution": 6})])
 def test_a_data_set_is_a_contribution_too_unless_it_leaks(leak, cost, graded):
     def edit(cells):
-        return [*cells[:2], FIVE_DIGITS.replace("y >= 5", leak)]
+        return [*cells[:3], FIVE_DIGITS.replace("y >= 5", leak)]
 
     assert graded("project", edit, only=["contribution"])[0] == cost
 
