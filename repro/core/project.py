@@ -16,7 +16,7 @@ from typing import Any
 
 from repro.core.files import PACKAGE
 from repro.core.hashing import digest, file_digest
-from repro.core.reads import is_a_librarys, is_users_code, listening
+from repro.core.reads import is_a_librarys, is_users_code, library_search_path, listening
 
 Fingerprints = dict[str, str]  # by the file's name; see `Project.path_of`
 
@@ -107,11 +107,10 @@ class Project:
             project.unload()
         sys.modules.update(self.modules)
         at_rest = {each for p in others if not p._runs for each in p.search_path}
-        libraries = [each for each in sys.path if each and not is_users_code(each + os.sep)]
         own = [*self.search_path, str(self.path.parent)]
         path_before, modules_before = list(sys.path), dict(sys.modules)
         rest = [each for each in path_before if each not in at_rest]
-        sys.path[:] = given = list(dict.fromkeys([*libraries, *own, *rest]))
+        sys.path[:] = given = list(dict.fromkeys([*library_search_path(), *own, *rest]))
         self._runs += 1
         try:
             yield

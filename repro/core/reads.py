@@ -73,6 +73,11 @@ def is_users_code(file: str) -> bool:
     return not (file.startswith(_under(PACKAGE)) or is_a_librarys(file))
 
 
+def library_search_path() -> list[str]:
+    """The folders of `sys.path` that do not hold the user's code."""
+    return [folder for folder in sys.path if folder and not is_users_code(folder + os.sep)]
+
+
 def _is_asked_by_the_user(frame: FrameType | None, is_listing: bool) -> bool:
     """Whether the user's code is nearer to a call than this package is. Libraries are passed over.
 

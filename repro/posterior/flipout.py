@@ -109,10 +109,8 @@ class VariationalNetwork(nn.Module):
         flipout: Literal["all", "ends"] = "all",
     ) -> None:
         super().__init__()
-        self.body, self.prior_std = (
-            _convert(network, prior_std).to(torch.get_default_dtype()),
-            prior_std,
-        )
+        self.body = _convert(network, prior_std).to(torch.get_default_dtype())
+        self.prior_std = prior_std
         self.layers: list[Any] = [m for m in self.body.modules() if isinstance(m, _MeanField)]
         if not self.layers:
             raise InputError("VB needs a network with nn.Linear or nn.Conv2d layers.")

@@ -18,7 +18,7 @@ from repro.core.errors import InputError, ReproError
 from repro.core.files import PACKAGE, read_text
 from repro.core.hashing import digest
 from repro.core.project import PROJECTS, Project
-from repro.core.reads import is_users_code, note_read
+from repro.core.reads import library_search_path, note_read
 from repro.data.dataset import DATASETS
 from repro.evaluation.measures import MEASURES
 from repro.methods import REGISTRY
@@ -144,7 +144,7 @@ def _with_neighbours(path: Path, folder: Path, found: dict[Path, str]) -> dict[P
 
 def _refuse_shadowed(path: Path, sources: Iterable[Path]) -> None:
     """A neighbour with a library's name would hide the library, or be hidden by it."""
-    libraries = [folder for folder in sys.path if folder and not is_users_code(folder + os.sep)]
+    libraries = library_search_path()
     for file in set(sources) - {path}:
         name = file.relative_to(path.parent).parts[0].removesuffix(".py")
         is_module = file.parent == path.parent or (path.parent / name / "__init__.py").exists()

@@ -120,9 +120,8 @@ def _inference(rates: Rates, root: Method, data: DataSpec, _: str) -> tuple[floa
         run = _BlankRun(Spec(root, data, 0), device, 2048)
         network, batch = run.fast_network().eval(), len(run.train.in_order()[0])
         seconds = _per_row(lambda count: apply(network, run.train.first(count)), batch, device)
-    return seconds, 0 if run.spec.model.why_no_head(data) else run.head_of(
-        network
-    ).layer.in_features
+    width = 0 if run.spec.model.why_no_head(data) else run.head_of(network).layer.in_features
+    return seconds, width
 
 
 @functools.cache

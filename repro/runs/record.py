@@ -43,11 +43,7 @@ class Record:
 
     def with_scores_of(self, other: Record) -> Record:
         """This record, and the sets and measures that only another copy of the same fit has."""
-        evaluations = other.evaluations | self.evaluations
-        for name in self.evaluations.keys() & other.evaluations.keys():
-            if theirs := other.evaluations[name].get("measures"):
-                measures = theirs | evaluations[name].get("measures", {})
-                evaluations[name] = evaluations[name] | {"measures": measures}
+        evaluations = merged_evaluations(self.evaluations, other.evaluations, "measures")
         return dataclasses.replace(self, evaluations=evaluations)
 
     def to_bytes(self) -> bytes:
@@ -129,3 +125,12 @@ def to_json(fields: dict[str, Any]) -> bytes:
         for name, value in fields.items()
     )
     return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+
+
+def merged_evaluations(own: dict[str, Any], other: dict[str, Any], numbers: str) -> dict[str, Any]:
+    """`own`, with the sets that only `other` has, and the entries under `numbers` that it lacks."""
+    merged = other | own
+    for name in own.keys() & other.keys():
+        if theirs := other[name].get(numbers):
+            merged[name] = own[name] | {numbers: theirs | own[name].get(numbers, {})}
+    return merged

@@ -22,7 +22,7 @@ from repro.runs.measuring import metric_names
 from repro.runs.predictions import Predictions, network_of, predictions_of
 from repro.runs.profiles import DEFAULT_VARIANT, built_in_runs, run_name
 from repro.runs.profiles.protocol import Standing, departures
-from repro.runs.record import Record
+from repro.runs.record import Record, merged_evaluations
 
 if TYPE_CHECKING:
     from torch import nn
@@ -83,10 +83,7 @@ class Result:
 
     def completed_by(self, other: Result) -> Result:
         """This result, with the sets and metrics of the same run that only `other` has."""
-        evaluations = other.evaluations | self.evaluations
-        for name in self.evaluations.keys() & other.evaluations.keys():
-            metrics = other.evaluations[name]["metrics"] | evaluations[name]["metrics"]
-            evaluations[name] = evaluations[name] | {"metrics": metrics}
+        evaluations = merged_evaluations(self.evaluations, other.evaluations, "metrics")
         return dataclasses.replace(
             self,
             evaluations=evaluations,
