@@ -40,18 +40,21 @@ def rescore(study: Study, requests: list[Request]) -> Iterator[Change]:
         if not store.find(request.spec):
             continue
         with_weights = request._replace(is_opened=True)
-        carry_out([task for task in plan([with_weights], store) if task.fits], store, resources)
-        yield from _score_again(study, request, is_refit=needs_refit(with_weights, store))
+        fits = [task for task in plan([with_weights], store) if task.fits]
+        carry_out(fits, store, resources)
+        is_new = any(task.spec.key == request.spec.key for task in fits)
+        yield from _score_again(study, request, needs_refit(with_weights, store), is_new)
 
 
-def _score_again(study: Study, request: Request, is_refit: bool) -> list[Change]:
+def _score_again(study: Study, request: Request, is_refit: bool, is_new: bool) -> list[Change]:
     spec, store, device = request.spec, study.store, resolve_device(study.resources.device)
     parts = tuple(part for part in request.eval_sets if is_available(spec, part))
     with store.lock(spec), tuned_for(device, study.resources.threads), projects_running(spec):
         record, run = store.find(spec), StoredRun(spec, device, store.refits if is_refit else store)
         assert record is not None
         assert run.record is not None
-        run.record = dataclasses.replace(run.record, evaluations={})
+        if not (is_refit and is_new):  # a new refit has only just been scored
+            run.record = dataclasses.replace(run.record, evaluations={})
         score(run, parts, save=lambda: None)
         changes, evaluations = [], dict(record.evaluations)
         for name in run.record.evaluations.keys() & evaluations.keys():
