@@ -46,7 +46,7 @@ def with_control(study: Study, run: str) -> list[Request]:
         return [request]
     if run in _NAMED_CONTROLS:
         return [request, *requests_of(study, _NAMED_CONTROLS[run])]
-    own = study.profile.variant(study.datasets[0], method, variant or DEFAULT_VARIANT)
+    own = study.resolver(study.datasets[0]).variant(method, variant or DEFAULT_VARIANT)
     settings = {name if "." in name else f"{method}.{name}": value for name, value in own.items()}
     (control,) = requests_of(study, "temperature", target=method, **settings)
     return [request, control._replace(variant=f"matched_{run.replace('/', '_')}")]

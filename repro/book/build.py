@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import re
 import shutil
-import subprocess
-import sys
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import yaml
 from filelock import FileLock
 
+from repro.book.compiler import Compiler
 from repro.book.executed import Notebooks
 from repro.book.pairing import update_notebooks
 from repro.book.repository import LINKS_ASSIGNMENTS, SETTING, repository_of
 from repro.book.sources import CHAPTERS, files_in, pages, read_notebook, read_yaml
-from repro.core.errors import InputError, RunError
+from repro.core.errors import InputError
 from repro.core.files import write_atomically
 from repro.core.progress import warn
 from repro.runs.study import Study
@@ -51,11 +51,11 @@ def build_book(
     staging, html = build / "staging", build / "html"
     following, previous = build / "following", build / "previous"
     build.mkdir(exist_ok=True)
-    with FileLock(build / "lock"):
+    with FileLock(build / "lock"), closing(Compiler(staging)) as compiler:
         _stage(folder, listed, config, staging)
         Notebooks(folder, staging, build / "executed", parameters).execute(notebooks)
         warn("Compiling the book.")
-        _compile(staging)
+        compiler.compile()
         for leftover in (following, previous):
             shutil.rmtree(leftover, ignore_errors=True)
         shutil.copytree(staging / "_build" / "html", following)
@@ -122,22 +122,3 @@ def _check_parameters_cell(path: Path) -> None:
             f"{path} has {count} cells tagged `parameters`, and needs exactly one: without it, "
             "the notebook's own values would silently replace yours."
         )
-
-
-def _compile(staging: Path) -> None:
-    command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
-    options = ["--warningiserror", "--nitpick", "--keep-going", "--quiet"]
-    # Sphinx does not repeat the warnings of a page that it has read, so a failure starts it afresh.
-    whole = staging / "_build" / "whole"
-    if not whole.exists():
-        shutil.rmtree(whole.parent, ignore_errors=True)
-    whole.unlink(missing_ok=True)
-    done = subprocess.run([*command, str(staging), *options], capture_output=True)
-    if not done.returncode:
-        whole.touch()
-    else:
-        log = staging.with_name("jupyter-book.log")
-        log.write_bytes(done.stdout + done.stderr)
-        lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
-        problems = [line for line in lines if re.search("WARNING|ERROR|Error", line)]
-        raise RunError("\n".join([f"jupyter-book failed; {log} has its output.", *problems[:30]]))

@@ -1,5 +1,6 @@
 """A Sphinx extension that `_config.yml` loads."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from repro.book.repository import LINKS_ASSIGNMENTS, SETTING, Repository
 from repro.book.search import excerpt_prose_only, index_prose_only
 from repro.book.sources import read_notebook
 from repro.core.files import read_text
+from repro.runs.resources import usable_cores
 
 PAGES_ON_THE_CODE = ("book/manual/install",)  # these start with what other pages have at the foot
 
@@ -30,6 +32,12 @@ def _mend_page(app: Any, page: str, template: str, context: dict[str, Any], tree
     # With this, the parent theme adds a header with a second search box and hidden menu buttons,
     # and its script binds those in place of the visible ones.
     context["theme_navbar_persistent"] = []
+
+
+def _write_in_parallel(app: Any, environment: Any) -> None:
+    # jupyter-book has no option for it. Reading is over, which some extensions cannot share out.
+    if sys.platform == "linux" and all(e.parallel_write_safe for e in app.extensions.values()):
+        app.parallel = min(usable_cores(), 4)
 
 
 def _repository(app: Any) -> Repository | None:
@@ -70,5 +78,6 @@ def setup(app: Any) -> dict[str, bool]:
     app.connect("html-page-context", excerpt_prose_only)
     app.connect("html-page-context", _link_to_code)
     app.connect("html-page-context", _mend_page, priority=900)
+    app.connect("env-updated", _write_in_parallel)
     app.connect("build-finished", _clean_downloads)
     return {"parallel_read_safe": True}

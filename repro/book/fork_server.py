@@ -1,7 +1,4 @@
-"""A script that imports the slow libraries once, and forks a kernel for each request.
-
-It imports nothing from `repro`, so that each kernel still notes which of those modules it reads.
-"""
+"""A process that loads what most pages need, once, and forks a kernel for each request."""
 
 import atexit
 import contextlib
@@ -12,10 +9,29 @@ import signal
 import sys
 from importlib import import_module
 
+from repro.book.reads import watch_reads
+from repro.core.files import PUBLISHED
+from repro.training.cpu import keep_freed_memory
+
 SLOW = (
-    *("ipykernel.kernelapp", "pandas", "matplotlib.figure", "matplotlib.backends.backend_agg"),
+    *("ipykernel.kernelapp", "ipykernel.debugger", "IPython.core.completerlib", "pandas"),
+    *("matplotlib.style", "matplotlib.figure", "matplotlib.backends.backend_agg"),
     *("scipy.optimize", "scipy.special", "torch", "torch._dynamo"),  # optimisers import the last
 )
+COMMON = ("repro.report.findings", "repro.report.facts", "repro.report.figures.canvas")
+
+
+def load() -> None:
+    """Import the libraries and the package, and parse the published records."""
+    for name in SLOW:
+        import_module(name)
+    # Read before the watch begins, since a page depends only on the records that it opens itself.
+    records = [path.read_bytes() for path in PUBLISHED.glob("runs/*/record.json")]
+    watch = watch_reads()
+    for name in COMMON:
+        import_module(name)
+    import_module("repro.runs.record").parse_ahead(records)
+    watch.is_on = False  # while a kernel starts, and reads its own temporary files
 
 
 def become_kernel(folder: str, arguments: list[str]) -> None:
@@ -29,20 +45,24 @@ def become_kernel(folder: str, arguments: list[str]) -> None:
 
 
 def serve() -> None:
+    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
+        _serve()
+
+
+def _serve() -> None:
     os.environ["JPY_PARENT_PID"] = str(os.getpid())  # a kernel ends when this process does
+    os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # as a kernel sets it, to silence a warning
     os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
     atexit.register(os._exit, 0)  # it runs last, and spares a kernel the taking apart of torch
-    for name in SLOW:
-        import_module(name)
+    gc.disable()  # loading makes a million objects, and almost no garbage
+    load()
+    keep_freed_memory()
     gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # no zombies
     print("ready", flush=True)
     for line in sys.stdin:
         if not (child := os.fork()):
             return become_kernel(*json.loads(line))
         print(child, flush=True)
-
-
-if __name__ == "__main__":
-    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
-        serve()

@@ -2,48 +2,71 @@
 
 from __future__ import annotations
 
+import functools
+import io
 import json
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-from repro.core.files import cache_folder
-from repro.core.reads import accessed_file, is_a_librarys
+from repro.core.files import PUBLISHED, cache_folder, folder_from_environment
+from repro.core.reads import FILE_EVENTS, accessed_file, is_a_librarys
 
 Stamp = list[int] | None  # a file's modification time and size; None if it does not exist
 
 
 def stamp(path: str | Path) -> Stamp:
     try:
-        status = Path(path).stat()
+        status = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
     except OSError:
         return None
     return [status.st_mtime_ns, status.st_size]
 
 
-def note_reads(log: str) -> None:
-    """Make the calling kernel log each file that it reads or writes.
+class _Watch:
+    """An audit hook that logs each file that the process reads or writes.
 
     Libraries' own files are left out, because their versions identify them.
     """
-    variables = ("REPRO_STORE", "REPRO_DATA")
-    own_folders = (cache_folder(), *map(os.environ.get, variables))
-    lines, seen = Path(log).open("w", buffering=1, encoding="utf-8"), set()  # noqa: SIM115
 
-    def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if not (access := accessed_file(event, arguments)):
+    def __init__(self) -> None:
+        self.lines: TextIO = io.StringIO()  # until a kernel names its log
+        self.is_on = True
+        self._seen: set[tuple[str, bool]] = set()
+        self._own_folders = (cache_folder(), *map(os.environ.get, ("REPRO_STORE", "REPRO_DATA")))
+        store = folder_from_environment("REPRO_STORE", "store").absolute()
+        self._of_records = (f"{PUBLISHED}{os.sep}", f"{store}{os.sep}")  # thousands on each page
+        for name in [name for name in sys.modules if name.partition(".")[0] == "repro"]:
+            self._note(str(sys.modules[name].__file__), False)  # loaded before the hook was
+
+        def hear(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in FILE_EVENTS and self.is_on and (access := accessed_file(event, arguments)):
+                self._note(*access)
+
+        sys.addaudithook(hear)
+
+    def _note(self, path: str, writes: bool) -> None:
+        is_a_record = path.startswith(self._of_records)
+        path = path if is_a_record else str(Path(path).absolute())
+        if (path, writes) in self._seen:
             return
-        path, writes = str(Path(access[0]).absolute()), access[1]
-        if (path, writes) not in seen:
-            seen.add((path, writes))
-            if not (is_a_librarys(path, own_folders) or Path(path).is_dir()):
-                lines.write(json.dumps([path, writes, stamp(path)]) + "\n")
+        self._seen.add((path, writes))
+        if (is_a_record or not is_a_librarys(path, self._own_folders)) and not os.path.isdir(path):  # noqa: PTH112
+            self.lines.write(json.dumps([path, writes, stamp(path)]) + "\n")
 
-    sys.addaudithook(note)
-    for module in ("repro", "repro.core.files", "repro.core.errors", "repro.core.reads"):
-        # These were loaded before the hook was.
-        note("open", (sys.modules[module].__file__, "r", os.O_RDONLY))
+
+watch_reads = functools.cache(_Watch)
+
+
+def note_reads(log: str) -> None:
+    """Make the calling kernel log its files, starting with those of the process that forked it."""
+    watch = watch_reads()
+    watch.lines.seek(0)
+    earlier = watch.lines.read()
+    watch.lines = Path(log).open("w", buffering=1, encoding="utf-8")  # noqa: SIM115
+    watch.lines.write(earlier)
+    watch.is_on = True
 
 
 def noted_reads(log: Path) -> dict[str, Stamp]:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import json
-import select
 import subprocess
 import sys
 import threading
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -32,15 +30,17 @@ class ForkServer:
     """A process that forks kernels with torch loaded. That is safe on Linux only."""
 
     def __init__(self, environment: dict[str, str]) -> None:
-        command = [sys.executable, "-P", str(Path(__file__).with_name("fork_server.py"))]
+        # With -P in place of this, IPython would not let a page import the modules beside it.
+        start = "import sys; del sys.path[0]; from repro.book.fork_server import serve; serve()"
+        command = [sys.executable, "-c", start]
         pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._process: Any = subprocess.Popen(command, env=environment, text=True, **pipes)
         self._lock, self._has_loaded = threading.Lock(), False
 
     def is_ready(self) -> bool:
+        """Wait until the server has loaded, and say whether it is running."""
         with self._lock:
-            if not self._has_loaded and select.select([self._process.stdout], [], [], 0)[0]:
-                self._has_loaded = self._process.stdout.readline() == "ready\n"
+            self._has_loaded = self._has_loaded or self._process.stdout.readline() == "ready\n"
             return self._has_loaded and self._process.poll() is None
 
     def fork(self, folder: str, arguments: list[str]) -> int:

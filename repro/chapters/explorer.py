@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import json
 import os
@@ -48,6 +49,13 @@ _EMBED = """async (id, name, spec) => {
 }"""
 
 
+@functools.cache
+def _vega() -> str:
+    import vl_convert
+
+    return vl_convert.javascript_bundle(None)  # type: ignore[arg-type]
+
+
 @dataclasses.dataclass(repr=False)
 class Explorer(Captioned):
     """A captioned interactive chart. Its `chart` is Altair's, for changes of your own."""
@@ -60,8 +68,6 @@ class Explorer(Captioned):
         return f"<Explorer: {self.caption}>"
 
     def _repr_html_(self) -> str:
-        import vl_convert
-
         element = f"repro-{self.name}-{os.urandom(4).hex()}"
         spec = json.dumps(self.chart.to_dict()).replace("<", "\\u003c")  # no </script> in a name
         return (
@@ -69,7 +75,7 @@ class Explorer(Captioned):
             f'<div id="{element}"></div>'
             f'<figcaption class="repro-caption">{caption_html("Figure", self.caption)}'
             "</figcaption></figure>"
-            f"<script>(function () {{{vl_convert.javascript_bundle(None)}\n}})();"  # type: ignore[arg-type]
+            f"<script>(function () {{{_vega()}\n}})();"
             f'({_EMBED})("{element}", "repro-{self.name}", {spec});</script>'
         )
 

@@ -55,12 +55,14 @@ def mechanism_picture() -> Figure:
         "clothes (unfamiliar)": (clothes[:SHOWN_IMAGES], "#D55E00", "x"),
     }
     grid = panels(2, 3.3, sharex=True, sharey=True)
-    for axes, (title, predictor) in zip(grid, fitted.items(), strict=True):
-        for label, (images, shade, marker) in sets.items():
-            with torch.no_grad():
-                lengths, logits = network[:-1](images).norm(dim=1), network(images)
+    for label, (images, shade, marker) in sets.items():
+        with torch.no_grad():
+            features = network[:-1](images)
+            lengths, logits = features.norm(dim=1), network[-1](features)
+        for axes, predictor in zip(grid, fitted.values(), strict=True):
             divisors = logits.std(1) / predictor(images).log().std(1)
             axes.scatter(lengths, divisors, 7, shade, marker=marker, alpha=0.6, lw=0.8, label=label)
+    for axes, title in zip(grid, fitted, strict=True):
         axes.set(title=title, xlabel="length of the feature vector", ylim=(1, None))
     grid[0].set_ylabel("logits are divided by")
     legend(grid[0])

@@ -152,8 +152,7 @@ def contrast(
     The formula is applied seed by seed if the runs share networks, and otherwise to their means.
     """
     sides = [
-        [r for r in results if r.run == run and mean_over_sets([r], metric, sets)]
-        for run in map(results.full_name, runs)
+        [r for r in results.seeds_of(run) if mean_over_sets([r], metric, sets)] for run in runs
     ]
     if not all(sides):
         return None
@@ -181,10 +180,7 @@ def difference(
     results: Results, a: str, b: str, metric: str, sets: list[str], by_rows: bool = False
 ) -> Interval | None:
     """The interval of a − b on one data set: paired if the runs share networks, else Welch's."""
-    sides = [
-        [result for result in results if result.run == run]
-        for run in map(results.full_name, (a, b))
-    ]
+    sides = [results.seeds_of(a), results.seeds_of(b)]
     first, second = (list(mean_over_sets(side, metric, sets).values()) for side in sides)
     error = standard_error(second)
     if len(first) > 1 and error is not None and not (by_rows or paired_seeds(*sides)):

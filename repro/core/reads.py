@@ -19,6 +19,8 @@ from repro.core.files import PACKAGE, cache_folder
 
 Listener = Callable[[str, bool], None]  # gets a path as it was given, and whether it is written
 
+FILE_EVENTS = frozenset({"open", "os.rename"})
+
 _listeners: list[Listener] = []
 
 
@@ -27,7 +29,7 @@ def accessed_file(event: str, arguments: tuple[Any, ...]) -> tuple[str, bool] | 
 
     A module's cached bytecode stands for its source.
     """
-    if event not in ("open", "os.rename") or isinstance(arguments[0], int):
+    if event not in FILE_EVENTS or isinstance(arguments[0], int):
         return None
     writes = event == "os.rename" or bool(arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC))
     path = os.fsdecode(arguments[event == "os.rename"])

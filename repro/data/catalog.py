@@ -211,6 +211,10 @@ class DataSpec:
 
     def evaluation_id(self, eval_set: EvalSet) -> str:
         """The key of a set's scores in a record. It covers the test rows, which AUROC needs too."""
-        return (
-            f"{eval_set.name}@{digest(eval_set.identity, self.test.identity, self.bootstrap)[:8]}"
-        )
+        rows = _rows_digest(eval_set.identity, self.test.identity, self.bootstrap)
+        return f"{eval_set.name}@{rows}"
+
+
+@functools.lru_cache(maxsize=4096)
+def _rows_digest(identity: str, test_identity: str, resamples: int) -> str:
+    return digest(identity, test_identity, resamples)[:8]

@@ -48,9 +48,11 @@ def metric_names() -> set[str]:
 def parse_metrics(metrics: object) -> tuple[str, ...]:
     """The named metrics, less the standard ones. A score's name stands for its AUROC and FPR95."""
     found: list[str] = []
-    for name in map(str, as_list(() if metrics is None else metrics)):
+    names = as_list(() if metrics is None else metrics)
+    known = metric_names() if names else set()
+    for name in map(str, names):
         of_score = [f"{kind}_{name}" for kind in SEPARATIONS]
-        if not (known := metric_names()) & {name, *of_score}:
+        if not known & {name, *of_score}:
             raise unknown("metric", name, known, STANDARD)
         found += [name] if name in known else of_score
     return tuple(name for name in dict.fromkeys(found) if name not in STANDARD)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import json
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +54,7 @@ class Record:
 
     @classmethod
     def read(cls, path: Path) -> Record:
-        return cls.parse(path.read_bytes(), path)
+        return _parsed_ahead.pop(content := path.read_bytes(), None) or cls.parse(content, path)
 
     @classmethod
     def parse(cls, content: bytes, origin: object) -> Record:
@@ -96,6 +98,16 @@ class Record:
             return f"it is from version {self.spec['version']} of {method.name}"
         key = run_key(method, data, self.spec["seed"], list(self.parents))
         return "" if key == self.key else f"its settings, data and seed give the key {key}"
+
+
+_parsed_ahead: dict[bytes, Record] = {}
+
+
+def parse_ahead(contents: Iterable[bytes]) -> None:
+    """Parse records now for processes that fork later. `Record.read` hands each one out once."""
+    for content in contents:
+        with contextlib.suppress(ValueError, TypeError, StoreError):  # its reader is told instead
+            _parsed_ahead[content] = Record.parse(content, "")
 
 
 def _check_metrics(metrics: dict[str, float], names: tuple[str, ...]) -> None:

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 OOD_MEAN = "ood_mean"
 COLUMNS = ["dataset", "method", "variant", "seed", "eval_set", "metric", "value"]
 
+_SETTINGS = re.compile(r"[/;][^;]*=.*")  # the end of a name such as `la/diag;epochs=5`
+
 
 class Results:
     """The results of several runs. `a + b` joins two, if they were scored on the same data.
@@ -61,6 +63,7 @@ class Results:
             if earlier and result.spec.lifetime != "call":
                 result = result.completed_by(earlier)
             merged[place] = result
+        self._ood_sets: dict[str, list[str]] = {}
         with_refits = {place[:2] for place, result in merged.items() if result.refitted}
         self._results = [
             dataclasses.replace(result, row_has_refit=True) if place[:2] in with_refits else result
@@ -121,8 +124,12 @@ class Results:
         """A run's name with its settings: `la` gives `la/epochs=5`, if no other run fits `la`."""
         if run in self._by_run:
             return run
-        changed = [each for each in self._by_run if re.sub(r"[/;][^;]*=.*", "", each) == run]
+        changed = [each for each in self._by_run if "=" in each and _SETTINGS.sub("", each) == run]
         return changed[0] if len(changed) == 1 else run
+
+    def seeds_of(self, run: str) -> list[Result]:
+        """One run's result for each seed. The list is empty if there is no such run."""
+        return list(self._by_run.get(self.full_name(run), []))
 
     def _only(self, run: str) -> str:
         """The full name of one run. The only run of a method also answers to the method's name."""
@@ -181,6 +188,11 @@ class Results:
 
         Where a data set has groups, this is the one group with the worst validation NLL under MAP.
         """
+        if dataset not in self._ood_sets:
+            self._ood_sets[dataset] = self._find_ood_sets(dataset)
+        return list(self._ood_sets[dataset])
+
+    def _find_ood_sets(self, dataset: str) -> list[str]:
         results = [result for result in self if result.dataset == dataset]
         if not results[0].spec.data.dataset.groups:
             return [n for n in results[0].spec.data.ood if all(n in r.scores for r in results)]

@@ -360,7 +360,7 @@ class Study:
         return list(map(result_of, requests))
 
     def data(self, dataset: str) -> DataSpec:
-        return self._resolver(dataset).data
+        return self.resolver(dataset).data
 
     def or_quick(self, dataset: str = "mnist") -> Study:
         """This study if its data is on this machine, or else one on the bundled sample.
@@ -414,7 +414,7 @@ class Study:
         build_started = os.environ.get(BUILD_STARTED, "")
         return record.key in self._computed or "" < build_started <= record.provenance["date"]
 
-    def _resolver(self, dataset: str) -> Resolver:
+    def resolver(self, dataset: str) -> Resolver:
         return self._resolvers.get(dataset) or Resolver(self.profile, dataset, self.overrides)
 
     def _listed_runs(
@@ -448,7 +448,7 @@ class Study:
         seeds = self.seeds if self._has_own_seeds else self.seeds[: self._seed_limit(dataset, run)]
         requests = self.requests_for(dataset, run, seeds, extra, settings)
         variant = run.partition("/")[2] or DEFAULT_VARIANT
-        self._resolver(dataset).check_heeded(requests[0].spec, variant, settings)
+        self.resolver(dataset).check_heeded(requests[0].spec, variant, settings)
         return requests
 
     def requests_for(
@@ -461,7 +461,7 @@ class Study:
     ) -> list[Request]:
         """One run (`method` or `method/variant`), on the profile's sets and some extra ones."""
         method, _, variant = run.partition("/")
-        specs = self._resolver(dataset).specs(method, variant or DEFAULT_VARIANT, seeds, settings)
+        specs = self.resolver(dataset).specs(method, variant or DEFAULT_VARIANT, seeds, settings)
         data = specs[0].data
         scored = [each for each in extra if str(each).lower() != "validation"]
         parts = data.eval_sets(["test", *data.ood, *scored])

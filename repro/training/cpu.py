@@ -19,6 +19,12 @@ def _call_if_loaded(function: str, *arguments: int) -> None:
         getattr(libraries, function)(*arguments)
 
 
+def keep_freed_memory() -> None:
+    """From now on, make glibc reuse freed blocks of up to 32 MiB, which is its limit."""
+    _call_if_loaded("mallopt", _M_MMAP_THRESHOLD, 2**25)
+    _call_if_loaded("mallopt", _M_TRIM_THRESHOLD, 2**31 - 1)
+
+
 @contextlib.contextmanager
 def freed_memory_kept() -> Iterator[None]:
     """Within the block, keep glibc from returning freed memory to the system.
@@ -26,8 +32,7 @@ def freed_memory_kept() -> Iterator[None]:
     Otherwise every step faults the pages of large blocks in again. Raising glibc's threshold is not
     enough: it ends at 32 MiB, the size of one WRN-16-4 map.
     """
-    _call_if_loaded("mallopt", _M_MMAP_THRESHOLD, 2**25)
-    _call_if_loaded("mallopt", _M_TRIM_THRESHOLD, 2**31 - 1)
+    keep_freed_memory()
     _call_if_loaded("mallopt", _M_MMAP_MAX, 0)
     try:
         yield

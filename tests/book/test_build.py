@@ -73,7 +73,11 @@ def test_a_failure_names_its_cell_and_leaves_the_previous_book(book):
     assert page.read_text() == built
 
 
-def test_a_rebuild_executes_only_what_a_change_touches(book, study, tiny, tmp_path):
+@pytest.mark.parametrize("forks", [False, True])
+def test_a_rebuild_executes_only_what_a_change_touches(
+    book, study, tiny, tmp_path, monkeypatch, forks
+):
+    monkeypatch.setattr("repro.book.executed.PAGES_WORTH_A_SERVER", 3 if forks else 4)
     names = ("page", "module", "record")
     sources = (
         "print('first')",
@@ -101,7 +105,10 @@ def test_a_rebuild_executes_only_what_a_change_touches(book, study, tiny, tmp_pa
     assert executed() == {"page": "second"}
     assert executed(seeds="6,12").keys() == set(names)
     reads = "".join(path.read_text() for path in (tmp_path / "memory").glob("*.json"))
-    assert reads.count("runs/store.py") == 1 and "site-packages" not in reads
+    is_forked = forks and sys.platform == "linux"  # then every page has the modules of its server
+    assert reads.count("runs/store.py") == (3 if is_forked else 1) and "site-packages" not in reads
+    notes = [path.read_text() for path in (tmp_path / "memory").glob("*.json")]
+    assert sum("published/runs" in note for note in notes) == 1
 
 
 def test_a_plain_build_executes_and_fails_with_its_notebook(book):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import dataclasses
 import functools
 import io
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
@@ -16,6 +17,7 @@ import matplotlib as mpl
 import matplotlib.figure
 import matplotlib.style
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.ticker import LogLocator
 
 from repro.core.errors import InputError
@@ -48,7 +50,7 @@ STYLES = {
 }
 OWN_METHOD = ("#000000", "d")
 DASHES = ("-", "--", ":", "-.")
-WIDTH = 7.6
+WIDTH, DPI = 7.6, 130
 STYLE = {
     **mpl.style.library["seaborn-v0_8-whitegrid"],  # seaborn itself takes a second to load
     "figure.constrained_layout.w_pad": 0.08,
@@ -117,6 +119,18 @@ def plain_log_ticks(axis: Any) -> None:
     axis.set_minor_formatter(lambda value, _: "")
 
 
+@contextlib.contextmanager
+def _as_a_picture(figure: Any) -> Iterator[FigureCanvasAgg]:
+    """A canvas for the figure at the book's resolution, on white. The figure is restored after."""
+    canvas, dpi, background = figure.canvas, figure.dpi, figure.get_facecolor()
+    try:
+        picture = FigureCanvasAgg(figure)
+        figure.set(dpi=DPI, facecolor="white")
+        yield picture
+    finally:
+        figure.set(canvas=canvas, dpi=dpi, facecolor=background)
+
+
 @dataclasses.dataclass(repr=False)
 class Figure(Captioned):
     """A captioned figure that shows itself in a notebook. Its `figure` is matplotlib's, to edit."""
@@ -135,13 +149,16 @@ class Figure(Captioned):
             A file, whose ending (such as `.png` or `.pdf`) chooses the format, or a buffer for PNG.
         """
         with mpl.rc_context(STYLE):
-            self.figure.savefig(path, dpi=130, facecolor="white")
+            self.figure.savefig(path, dpi=DPI, facecolor="white")
 
     def __repr__(self) -> str:
         return f"<Figure: {self.alt}>"
 
     def _png(self) -> str:
-        self.save(picture := io.BytesIO())
+        # `savefig` would draw the whole figure once more, only to run the layout engine.
+        drawn, picture = self.figure, io.BytesIO()
+        with mpl.rc_context(STYLE), _as_a_picture(drawn) as canvas:
+            canvas.print_png(picture)
         return base64.b64encode(picture.getvalue()).decode()
 
     def _repr_html_(self) -> str:

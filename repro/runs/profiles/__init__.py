@@ -110,12 +110,6 @@ class Profile:
         shared, own = (part.get("variants", {}) for part in (self.tables, self.section(dataset)))
         return {DEFAULT_VARIANT: {}, **swept(_merged(shared.get(method, {}), own.get(method, {})))}
 
-    def variant(self, dataset: str, method: str, name: str) -> Table:
-        variants = self.variants(dataset, method)
-        if (found := next((v for v in variants if v.lower() == name.lower()), None)) is None:
-            raise unknown(f"variant of {method}", name, variants)
-        return variants[found]
-
     def runs(self, dataset: str, experiment: Table) -> list[str]:
         """The names of an experiment's runs, with each pattern such as `la/all-*` spelt out."""
         return [

@@ -111,6 +111,7 @@ class Resolver:
         self.profile, self.dataset = profile, dataset
         self.section = profile.section(dataset)
         self.overrides = flatten(overrides)
+        self._variants: dict[str, dict[str, Table]] = {}
         self._datas: dict[str, DataSpec] = {}
         self._specs: dict[tuple[object, ...], Spec] = {}
         self.data = self._data(self.overrides)
@@ -122,7 +123,7 @@ class Resolver:
     ) -> list[Spec]:
         """Checked specs: one per seed, or only one if seeds are pooled or the network is given."""
         specs = self.resolved(method, variant, seeds, settings)
-        for setting in flatten(self.profile.variant(self.dataset, method, variant)):
+        for setting in flatten(self.variant(method, variant)):
             self._check_used(setting, specs[0])
         for setting in flatten(settings):
             self._check_used(setting, specs[0])
@@ -143,7 +144,7 @@ class Resolver:
     ) -> list[Spec]:
         """The specs of a method's variant on these seeds, without checking that they can run."""
         kind = method_named(method)
-        own = self.profile.variant(self.dataset, method, variant)
+        own = self.variant(method, variant)
         given = [*flatten(own), *self.overrides, *flatten(settings)]
         data = self._data(given)
         instance, passed_on = self._instance(kind, given)
@@ -151,7 +152,7 @@ class Resolver:
 
     def check_heeded(self, spec: Spec, variant: str, settings: Table) -> None:
         """Refuse a setting that the run would ignore, such as one that a child fixes itself."""
-        own = self.profile.variant(self.dataset, spec.method.name, variant)
+        own = self.variant(spec.method.name, variant)
         given = {(s.target, s.name) for s in [*flatten(own), *self.overrides, *flatten(settings)]}
         _refuse_training_of_given_weights(spec, given, flatten(settings))
         for child in {ancestor.method: ancestor for ancestor in spec.lineage()}.values():
@@ -164,6 +165,17 @@ class Resolver:
                             f"{child.method.name} sets {link.method}.{name} itself, and would "
                             f"ignore yours.{instead}"
                         )
+
+    def variant(self, method: str, name: str) -> Table:
+        """The settings of a variant, whose name may be written in any case."""
+        if method not in self._variants:
+            self._variants[method] = self.profile.variants(self.dataset, method)
+        variants = self._variants[method]
+        if name in variants:
+            return variants[name]
+        if (found := next((v for v in variants if v.lower() == name.lower()), None)) is None:
+            raise unknown(f"variant of {method}", name, variants)
+        return variants[found]
 
     def _data(self, given: list[Setting]) -> DataSpec:
         changes = {setting.name: setting.value for setting in given if setting.target == "data"}
@@ -209,10 +221,13 @@ class Resolver:
             parent, rest = self._instance(method_named(link.method), given + flatten(link.settings))
             parent_seed = seed if link.seed is None else link.seed
             parents.append(self._spec(parent, parent_seed, data, rest, depth + 1))
+        identity = method, id(data), seed, tuple(parents)
+        if method.is_built_in() and (known := self._specs.get(identity)):
+            return known
         spec = Spec(method, data, seed, tuple(parents))
         if not (method.is_built_in() and find_model(spec.architecture[0]) and spec.is_built_in):
             return spec  # a user's code may be defined again at any time
-        return self._specs.setdefault((method, id(data), seed, spec.parents), spec)
+        return self._specs.setdefault(identity, spec)
 
     def _check_used(self, setting: Setting, spec: Spec) -> None:
         if setting.target == "data":
