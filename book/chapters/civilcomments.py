@@ -98,8 +98,8 @@ Figure 6, Laplace lowers the out-of-distribution (OOD) NLL of a fine-tuned Disti
 
 # %% tags=["remove-input"]
 nll_differences(results).captioned(
-    "A method left of the line is better than MAP. DE is a deep ensemble. LA is Laplace, whose "
-    "curvature is the generalised Gauss–Newton matrix (GGN), in Kronecker factors or in full. "
+    "A method left of the line is better than MAP. DE is a deep ensemble. “LA” stores the "
+    "curvature matrix (GGN) as Kronecker factors, and “LA (full GGN)” stores all of it. "
     "We use only comments that mention one of five demographic groups, such as a religion. The "
     "right panel shows the group on which MAP has the highest validation NLL."
 )
@@ -221,15 +221,15 @@ that code produced Figure 6, the figure compares training comments with test com
 group with another.
 
 Figure 6 also ranks Laplace above temperature scaling, but the paper's result for the temperature is
-puzzling. The paper says that it tunes the temperature for the lowest in-distribution NLL. In the figure,
-however, the temperature raises that NLL from 0.088 to 0.240. One explanation would be that the
+puzzling. The paper says that it tunes the temperature for the lowest in-distribution NLL, so the
+temperature should never raise that NLL. Yet in the paper's Figure 6, the NLL rises from 0.088 to 0.240. One explanation would be that the
 temperature was tuned on held-out comments, and then scored on the training comments.
 
 ## The blog's Cholesky failure
 
-The blog {cite:p}`blog` reports that Laplace with the full Hessian stopped with the error "not
-positive definite" once it used more than half of the comments. Laplace inverts the sum of the
-curvature matrix and the prior precision, by a method called Cholesky factorisation. That method
+The blog {cite:p}`blog` reports that Laplace with the full curvature matrix stopped with the error "not
+positive definite" once it used more than half of the comments. Laplace adds the prior precision to
+the diagonal of the curvature matrix. It then inverts the result by a method called Cholesky factorisation. That method
 needs every eigenvalue to be positive. A rounding error that is larger than the prior precision can
 make an eigenvalue negative, and could therefore explain the blog's failure.
 """
@@ -245,7 +245,7 @@ Shown if: `probe`
 
 Question: Does float32 rounding make the Cholesky factorisation fail at the usual prior precisions?
 
-**The failure does not occur in our setting.** We duplicated our comments until there were as many as
+**With the usual prior, the failure does not occur in our setting.** We duplicated our comments until there were as many as
 in WILDS. The rounding error then reached only {{ depth:.2g }}, far below the prior precision
 of 1 that the authors' library uses by default. The blog's network has different feature vectors, so rounding could still explain its failure.
 

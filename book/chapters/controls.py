@@ -77,10 +77,11 @@ Grounds:
 """
 Question: Does the usual temperature, tuned on validation NLL, lower the OOD confidence as much?
 
-Laplace does beat the usual kind of temperature, which is tuned for the lowest NLL on validation
-digits. That temperature barely changes the network, and leaves the OOD confidence at
-{{ facts.mean("temperature") }}%. So Laplace adds more doubt than the usual tuning does. Our point is
-that the same amount of doubt works better when it is applied equally to every image.
+In practice, a temperature is usually chosen in another way, by minimising the NLL on validation
+digits. That method gives a $T$ of only {{ facts.note("temperature", "temperature"):.1f }}, which leaves
+the OOD confidence at {{ facts.mean("temperature") }}%. So Laplace does add more doubt than the usual
+temperature scaling. Our point is that Laplace's amount of doubt works better when it is applied
+equally to every image.
 
 Grounds:
 - `facts.below("la", "temperature")`
@@ -99,9 +100,9 @@ Question: Do the deep ensemble and MC Dropout beat their matched temperatures?
 
 The deep ensemble is {{ -facts.gap("de", "temperature/matched_de"):.1f }} points less confident on
 OOD images than its control. Monte Carlo (MC) Dropout, which we add to the paper's methods, is
-{{ -facts.gap("mc_dropout", "temperature/matched_mc_dropout"):.1f }} points less confident. Both
-methods average the predictions of several different networks. In OOD confidence, VB and SWAG are
-level with their controls.
+{{ -facts.gap("mc_dropout", "temperature/matched_mc_dropout"):.1f }} points less confident than its
+control. VB and SWAG also average the predictions of several networks, but their OOD confidence is level with
+that of their controls. So averaging alone does not guarantee a gain.
 
 Grounds:
 - `facts.below("de", "temperature/matched_de")`

@@ -61,11 +61,12 @@ Question: Does LA* have a lower NLL than MAP and LA on heavily corrupted images?
 
 At severity 5, MAP's accuracy has fallen from {{ wide.mean("map", "accuracy"):.0f }}% to
 {{ wide.mean("map", "accuracy", "corrupted_5"):.0f }}%, and its NLL is
-{{ wide.mean("map", **worst):.2f }}. LA lowers that NLL to {{ wide.mean("la", **worst):.2f }}, and
-LA* to {{ wide.mean("la_star", **worst):.2f }}. The paper has the same order, but its NLL for MAP is
-only {{ wide.theirs("paper", "map", "nll", "cifar10c_5"):.2f }}, so our highest severity is probably
-harder than the original. The constant temperature reaches {{ wide.mean(matched, **worst):.2f }}.
-These results are for {{ wide.networks("la_star") }} of the paper's kind, and
+{{ wide.mean("map", **worst):.2f }}. LA lowers that NLL to {{ wide.mean("la", **worst):.2f }}, LA*
+to {{ wide.mean("la_star", **worst):.2f }}, and the constant temperature to
+{{ wide.mean(matched, **worst):.2f }}. The paper ranks MAP, LA and LA* in the same order. However, the
+paper's NLL for MAP is only {{ wide.theirs("paper", "map", "nll", "cifar10c_5"):.2f }}, so our highest
+severity is probably harder than the original.
+Our results are for {{ wide.networks("la_star") }} of the paper's kind, and
 [two pretrained ResNets](controls.ipynb#on-other-networks) give the same order.
 
 Grounds:

@@ -60,10 +60,10 @@ Question: How much of Laplace's effect depends on the link and on the prior?
 
 The size of Laplace's effect also depends on details. On MNIST, LA lowers the OOD confidence by
 {{ facts.gap("map", "la") }} points with the probit link, but by only {{ facts.gap("map", "la/mc") }}
-points with [the more exact Monte Carlo link](laplace.ipynb#the-link). The prior matters too. The paper
-chooses it from the training data, and LA* then lowers the OOD confidence by
-{{ facts.gap("map", "la_star") }} points. The drop is only {{ facts.gap("map", "la_star/grid") }} points
-when [its prior is tuned on validation images](laplace.ipynb#the-prior-precision).
+points with [the more exact Monte Carlo link](laplace.ipynb#the-link). The prior matters too.
+LA* lowers the OOD confidence by {{ facts.gap("map", "la_star") }} points when the prior is chosen from
+the training data, as in the paper. When [the prior is tuned on validation images](laplace.ipynb#the-prior-precision),
+LA* lowers the OOD confidence by only {{ facts.gap("map", "la_star/grid") }} points.
 
 Grounds:
 - `facts.below("la", "la/mc")`
@@ -77,9 +77,9 @@ Grounds:
 Question: Do the blog's findings on MNIST hold?
 
 Most of [the blog's findings](blog.ipynb) on MNIST hold too. One finding has the right number but the
-wrong explanation. In one of the blog's runs, [SWAG's OOD confidence rises](swag.ipynb#the-blogs-leak-on-lenet)
-from about 76% to 82%. The blog blames batch normalisation, but its network has no such layer. That
-run also used other training settings, and with those settings we measure
+wrong explanation. The blog reports [an OOD confidence of 82% for one SWAG run](swag.ipynb#the-blogs-leak-on-lenet),
+against about 76% in its main table. The blog blames batch normalisation, but its network has no such
+layer. That run also used other training settings, and with those settings we measure
 {{ facts.mean("swag/blog_script") }}%.
 
 Grounds:
@@ -103,7 +103,8 @@ This advice rests on small image classifiers, so [check it on your own network](
 - **For one trained network that may meet OOD inputs**, use the leverage temperature. Tune it for
   the lowest validation NLL, as you would a constant. It needs one pass over the training set, and it
   never changes a predicted class. If slow predictions are acceptable, Laplace over all layers
-  detected OOD images better still on our LeNets.
+  detected OOD images better still on our LeNets. If you only need to flag OOD inputs, also try
+  [a distance between features](leverage.ipynb#rivals).
 - **If you can train five networks**, use their ensemble. It detects OOD images better than VB,
   CSGHMC and SWAG do, and it predicts faster.
 - **If you have no validation set**, use LA. It chooses its own amount of doubt, and it lowers the

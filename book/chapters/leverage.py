@@ -64,7 +64,7 @@ $$
 
 Here $\Sigma_k$ is the covariance of the weights of class $k$. The divisor acts as a temperature for
 each image. It helps only if it is larger for out-of-distribution (OOD) images than for familiar
-images. However, $V_k$ is proportional to the squared length of $\phi$. Familiar images usually have
+images. However, doubling the length of $\phi$ makes the variance four times as large. Familiar images usually have
 the longer feature vectors, so they get the larger divisor. The left panel of the figure shows this.
 """
 
@@ -118,7 +118,7 @@ mechanism_table(networks).captioned(
     "The length of the features, and the OOD confidence (%) of LA* beside two controls. Both "
     "controls are as confident as LA* on validation images. The frozen ResNet-18 was pretrained on "
     "ImageNet, and we train only its last layer. "
-    "Its familiar and OOD features are about equally long, and LA* ties with the temperature."
+    "On that network the lengths differ little, and LA* ties with the temperature."
 )
 
 # %% [markdown]
@@ -164,8 +164,9 @@ Shown if: `all_layers.seeds(every)`
 
 Question: Does Laplace over all layers give OOD images the larger variance?
 
-[Laplace over all layers](which_laplace.ipynb#against-a-temperature) does not doubt familiar images
-most. On MNIST, its median variance is {{ -all_layers.mean(every, variance, "test"):.1f }} for digits
+All those variants treat only the last layer as uncertain.
+[Laplace over all layers](which_laplace.ipynb#against-a-temperature) behaves better, because it gives
+OOD images the larger variance. On MNIST, its median variance is {{ -all_layers.mean(every, variance, "test"):.1f }} for digits
 and {{ -all_layers.mean(every, variance, "ood_mean"):.1f }} for OOD images. The likely reason is that
 it also counts the uncertainty of the features themselves, which last-layer Laplace treats as exact.
 
@@ -253,15 +254,15 @@ Shown if: `"fashion" in named`
 
 Question: Does the leverage temperature detect OOD images as well as an ensemble?
 
-**The leverage temperature is not the best detector.** We hoped that one network could match the AUROC
-of an ensemble of five. We come close on MNIST, but not on Fashion-MNIST.
-There the AUROC is {{ fashion.mean(COOLED, "auroc") }}, against
+**The leverage temperature is not the best detector.** We hoped that it would match the AUROC
+of an ensemble of five networks. It comes close on MNIST. On Fashion-MNIST, however, the leverage
+temperature has an AUROC of {{ fashion.mean(COOLED, "auroc") }}, against
 {{ fashion.mean("de/pooled", "auroc") }} for the ensemble. Even LA* does better there, with
 {{ fashion.mean("la_star", "auroc") }}, because the length of the features happens to be informative.
 Laplace over all layers beats the leverage temperature on both data sets, but predicts much more
-slowly. On {{ len(beaten) }} of the {{ len(networks) }} networks below, one of the distances also
-does better. If you only need to flag OOD inputs, try those
-distances too.
+slowly. On {{ len(beaten) }} of the {{ len(networks) }} networks in the table below, a Mahalanobis or
+nearest-neighbour distance also beats the leverage temperature. If you only need to flag OOD inputs,
+try those distances too.
 
 Grounds:
 - `fashion.below(COOLED, ["la_star", "de/pooled"], "auroc")`

@@ -119,7 +119,8 @@ Grounds:
 Question: Does a constant temperature beat LA* on unfamiliar images?
 
 **[A constant temperature beats Laplace.](controls.ipynb)** We divide MAP's logits by a constant.
-We choose the constant so that MAP becomes as confident on digits as LA* is. The confidence on unfamiliar images then
+We choose the constant so that MAP becomes as confident on digits as LA* is. That constant is much
+larger than the one that the usual tuning gives. The confidence on unfamiliar images then
 falls to {{ facts.mean(matched) }}%, against {{ facts.mean("la_star") }}% for LA*. The paper's main
 table has no such control. Laplace does beat the constant on some extreme inputs, such as noise images
 with huge pixel values.
@@ -127,6 +128,7 @@ with huge pixel values.
 Grounds:
 - `facts.below(matched, "la_star")`
 - `facts.below("la_star", matched, "auroc")`
+- `facts.below(matched, "temperature", by=10)`
 - `facts.standing("la_star", matched)`
 - `facts.close(matched, "la_star", "confidence", "test", within=0.5)`
 - `facts.below("la_star", matched, "confidence", "uniform_1000", by=20)`
@@ -157,9 +159,10 @@ Question: Does the leverage temperature beat a constant temperature?
 **[A temperature that ignores the length beats the constant.](leverage.ipynb#the-repair)** Our
 *leverage temperature* is high for an image whose feature vector points in an unusual direction. We
 chose the formula first, and then tested it on new networks for Fashion-MNIST and CIFAR-10. Compared
-with the constant, it raised the AUROC by
+with a constant of 2, it raised the AUROC by
 {{ span(n.gap(COOLED, CONTROL) for n in unseen) }} points, and it never changes the accuracy.
-On Fashion-MNIST, however, both an ensemble and LA* remain better.
+On Fashion-MNIST, however, both an ensemble and LA* remain better. Our method also lacks Laplace's
+protection against extreme inputs.
 
 Grounds:
 - `facts.below(CONTROL, COOLED, "auroc")`
@@ -168,6 +171,7 @@ Grounds:
 - `facts.on("cifar10_few").claim("O16c")`
 - `wide.claim("O16d", "yes", "not tested")`
 - `fashion.below(COOLED, ["la_star", "de/pooled"], "auroc")`
+- `facts.below("la_star", "leverage/matched", "confidence", "uniform_1000", by=20)`
 """
 
 # %% [markdown] tags=["finding"]
@@ -193,8 +197,8 @@ Grounds:
 
 The table uses two more measures, and for both lower is better. The negative log likelihood (NLL) is
 a loss that punishes confident mistakes. The expected calibration error (ECE) is the gap between
-confidence and accuracy. [The first chapter](../book/scope.md#the-laplace-approximation) explains the
-other terms, such as the Kronecker factors and the links.
+confidence and accuracy. [Chapter 1](../book/scope.md#the-laplace-approximation) explains the
+other terms, such as "Kronecker factors" and "probit link".
 """
 
 # %% tags=["remove-input"]

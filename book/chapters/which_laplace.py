@@ -42,7 +42,7 @@ Grounds:
 
 A Laplace approximation involves [four choices](../book/scope.md#the-laplace-approximation): the
 layers, the structure of the curvature matrix, the kind of curvature, and the link. The paper
-compares them only in words. We run every combination on three of our five LeNets. The figure starts
+advises on these choices, but prints almost no numbers for them. We run every combination on three of our five LeNets. The figure starts
 from the paper's default, and changes one choice at a time, except in its last row. The Laplace bridge is the link of
 {cite:t}`hobbhahn2022`.
 """
@@ -50,15 +50,16 @@ from the paper's default, and changes one choice at a time, except in its last r
 # %% tags=["remove-input"]
 three = {result.seed for result in results.select(last)}
 laplace_choices(Results(r for r in results if r.seed in three)).captioned(
-    "Only the choice of layers changes the AUROC much."
+    "The AUROC rises much only when all layers are uncertain and have Kronecker factors."
 )
 
 # %% [markdown] tags=["finding"]
 """
 Question: Do the structure and the link matter in the last layer?
 
-The paper prefers Kronecker factors to a diagonal matrix, and the probit link to the bridge. Over all layers, Kronecker factors are indeed better in both NLL and AUROC. In the last layer, the
-diagonal and the bridge each have a slightly lower NLL than the default. The difference is at most
+The paper prefers Kronecker factors to a diagonal matrix, and the probit link to the bridge.
+For Laplace over all layers, Kronecker factors are indeed better than a diagonal matrix in both NLL and AUROC. For last-layer Laplace, however,
+switching to a diagonal matrix lowers the NLL slightly, and so does switching to the bridge. The difference is at most
 {{ max(facts.gap(last, run, "nll") for run in (diagonal, bridge)):.3f }}, which is too small to
 matter.
 

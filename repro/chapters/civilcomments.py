@@ -70,7 +70,7 @@ def epoch_table(results: Results, metric: str = "nll", eval_set: str = "test") -
     return Table(["Epoch", *columns], rows, note)
 
 
-_LOOKS = (("temperature", "-"), ("la", "--"), ("la_star", ":"))
+_LOOKS = (("temperature", "-"), ("la", "--"), ("la", ":"))
 
 
 @per_dataset

@@ -62,7 +62,7 @@ PARTS = (
         "the best variant of Laplace",
         ("P13", "P14"),
     ),
-    Part("Table 2.2", "stored sizes", ("P15",)),
+    Part("Its table of sizes", "the storage for each method", ("P15",)),
     Part("Table B.2", "each OOD set, MNIST", ("P11",), "mnist"),
     Part("Table B.3", "each OOD set, CIFAR-10", ("P11",), "cifar10"),
 )
@@ -74,6 +74,8 @@ def _judged(finding: Finding) -> list[object]:
     verdict: list[list[object]] = [[badge(finding.verdict)]]
     if failing:
         verdict.append([f"Only {failing} differs."])
+    elif finding.verdict is Verdict.INCONCLUSIVE and len(finding.measured) < len(finding.evidence):
+        verdict.append(["We lack some of the runs."])
     claim = Marked(statement[0].upper() + statement[1:] + ".", link=page_of(finding))
     return [claim, Lines(verdict)]
 

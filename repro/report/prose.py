@@ -318,8 +318,8 @@ def progress(study: Study, experiment: str) -> Text:
     requests = study.requests(experiment)
     return Text(
         [
-            f"There is no finding here yet: {len(study.recorded(requests))} of this experiment's "
-            f"{len(requests)} runs are on record for the profile {study.profile.name}. The command "
-            f"“repro study {experiment} --profile evidence” computes it."
+            f"This experiment is unfinished, so we report no result. Only "
+            f"{len(study.recorded(requests))} of its {len(requests)} runs are done. The command "
+            f"“repro study {experiment} --profile evidence” computes the others."
         ]
     )

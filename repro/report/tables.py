@@ -220,7 +220,7 @@ def published_table(
     subject = f"{metric_name(metric, eval_set)} beside {listed(sources)}"
     is_on_one_set = results and eval_set != OOD_MEAN
     text = f"{lead} {protocol(results)}" if is_on_one_set else caption(results, lead)
-    text = f"{metric_name(metric, eval_set, unit=True)}. {text}" if results else text
+    text = f"The metric is {metric_name(metric, eval_set, unit=True)}. {text}" if results else text
     return run_table(results, columns, rows, text, subject, "repro-published")
 
 
