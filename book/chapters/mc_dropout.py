@@ -361,6 +361,9 @@ report.Folded(
 # %% [markdown]
 """
 ### On CIFAR-10
+
+The book repeats the comparison with MAP on photographs. If you re-run this page, those results appear
+here only if your data sets include CIFAR-10.
 """
 
 # %% [markdown] tags=["finding"]

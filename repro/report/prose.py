@@ -316,10 +316,10 @@ def tuning_remark(results: Iterable[Result]) -> str:
 def progress(study: Study, experiment: str) -> Text:
     """A paragraph on how much of an experiment is on record, for a page without a finding yet."""
     requests = study.requests(experiment)
-    return Text(
-        [
-            f"This experiment is unfinished, so we report no result. Only "
-            f"{len(study.recorded(requests))} of its {len(requests)} runs are done. The command "
-            f"“repro study {experiment} --profile evidence” computes the others."
-        ]
+    done = len(study.recorded(requests))
+    state = (
+        f"Only {done} of this experiment's {len(requests)} runs are done, so we report no result."
+        if done
+        else "This experiment has not been run with these seeds and settings."
     )
+    return Text([f"{state} The command “repro study {experiment} --profile evidence” runs it."])

@@ -26,11 +26,15 @@ class Row(NamedTuple):
     direction: str  # empty for a number that is no difference
 
 
+def _prints_as_zero(difference: float) -> bool:
+    return not re.search("[1-9]", f"{difference}")
+
+
 def _direction(published: float, yours: float, margin: float) -> str:
-    is_small = abs(published) < margin, abs(yours) < margin
+    is_small = [abs(each) < margin or _prints_as_zero(each) for each in (published, yours)]
     if all(is_small):
         return SAME
-    if any(is_small) or not published * yours:
+    if any(is_small):
         return "level in the book, and not for you" if is_small[0] else SMALL
     return SAME if published * yours > 0 else OPPOSITE
 

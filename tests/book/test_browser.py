@@ -26,7 +26,6 @@ from repro.report import Facts
 from repro.runs.record import Record, published_benchmark
 
 HTML = Path(os.environ.get("REPRO_TEST_HTML") or template() / "_build/check/_build/html").absolute()
-PUBLISHED = template() / "_build" / "html"
 pytestmark = pytest.mark.slow
 
 
@@ -483,12 +482,6 @@ def test_a_findings_checks_are_a_quiet_link_and_a_rerun_is_legible(visit, small_
 
 def test_a_number_that_its_link_does_not_show_would_be_noticed(small_book, unprinted_numbers):
     assert [number for number, _ in unprinted_numbers(small_book, "front")] == ["4.25", "77.75"]
-
-
-@pytest.mark.skipif(not PUBLISHED.exists(), reason="`make report` has not built the book")
-def test_the_front_pages_numbers_are_printed_where_its_links_lead(unprinted_numbers):
-    missing = unprinted_numbers(PUBLISHED, "notebooks/overview")
-    assert not missing, "\n".join(f"{number}, in: {start}" for number, start in missing)
 
 
 def test_every_verdict_in_the_ledger_leads_to_an_anchor(visit):

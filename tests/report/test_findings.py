@@ -9,6 +9,7 @@ from matplotlib import pyplot
 import repro
 from repro import report
 from repro.core.errors import InputError
+from repro.report.facts import Number
 from repro.report.findings import finding
 from repro.report.quantities import Quantity
 from repro.report.reruns import OPPOSITE, SAME, SMALL, rows_of
@@ -90,13 +91,14 @@ def test_a_figure_and_a_table_of_ones_own_get_a_number_and_a_caption():
         (-6.9, 0.4, 0, OPPOSITE),
         (-6.9, 0.0, 0, SMALL),
         (0.1, -0.3, 0.5, SAME),
+        (Number(0.04, 1), -2.5, 0, "level in the book, and not for you"),
         (0.1, 3.0, 0.5, "level in the book, and not for you"),
     ],
 )
 def test_a_reruns_direction_follows_the_signs_and_the_margin(published, yours, margin, direction):
     facts = SimpleNamespace(as_published=lambda: None)
     (row,) = rows_of([Quantity("LA minus MAP: NLL", yours, facts, lambda _: published, margin)])
-    assert row[1:] == (str(published), str(yours), direction)
+    assert row[1:] == (f"{published}", f"{yours}", direction)
 
 
 def test_a_rerun_that_breaks_a_finding_gets_its_question_and_both_numbers(study, facts):
