@@ -189,10 +189,11 @@ Grounds:
 Question: Does Laplace need a weak prior to lower the NLL, and is it better than stopping early?
 
 Laplace needs a very wide prior for this gain. The validation set chooses a prior precision of
-{{ tuned:.2g }}. With the released code's prior precision of 23, the NLL falls by only
+{{ tuned:.2g }}. The paper's script for this experiment fixes the prior precision at 23. With that
+value, the NLL falls by only
 {{ longer.gap(plain, "la/epoch-5-released", "nll") }}. Simply stopping early works better than either
-method. The plain network has an NLL of {{ longer.mean("snapshot/epoch-2", "nll") }} after two
-epochs, whereas temperature scaling reaches {{ longer.mean(scaled, "nll") }} after five.
+method. Stopping after two epochs gives an NLL of {{ longer.mean("snapshot/epoch-2", "nll") }}. Training
+for five epochs and then fitting a temperature gives a worse NLL, {{ longer.mean(scaled, "nll") }}.
 
 Grounds:
 - `longer.below(laplace, "la/epoch-5-released", "nll")`
@@ -222,7 +223,8 @@ group with another.
 
 Figure 6 also ranks Laplace above temperature scaling, but the paper's result for the temperature is
 puzzling. The paper says that it tunes the temperature for the lowest in-distribution NLL, so the
-temperature should never raise that NLL. Yet in the paper's Figure 6, the NLL rises from 0.088 to 0.240. One explanation would be that the
+temperature should never raise that NLL. Yet in Figure 6, the in-distribution NLL is 0.088 without the
+temperature and 0.240 with it. One explanation would be that the
 temperature was tuned on held-out comments, and then scored on the training comments.
 
 ## The blog's Cholesky failure

@@ -80,8 +80,8 @@ Question: Does the usual temperature, tuned on validation NLL, lower the OOD con
 In practice, a temperature is usually chosen in another way, by minimising the NLL on validation
 digits. That method gives a $T$ of only {{ facts.note("temperature", "temperature"):.1f }}, which leaves
 the OOD confidence at {{ facts.mean("temperature") }}%. So Laplace does add more doubt than the usual
-temperature scaling. Our point is that Laplace's amount of doubt works better when it is applied
-equally to every image.
+temperature scaling. However, Laplace doubts some images more than others, and it chooses those
+images badly. The matched temperature doubts every image equally, and does better.
 
 Grounds:
 - `facts.below("la", "temperature")`

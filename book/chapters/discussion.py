@@ -16,7 +16,7 @@ matched = "temperature/matched"
 Question: Does Laplace lower the confidence on unfamiliar images, and does a constant do better?
 
 Is Laplace "effortless Bayesian deep learning", as the paper's title says? It is effortless, and our
-new code reproduces most of the paper's numbers. The errors that we found affect only smaller
+new code reproduces most of the numbers that we could test. The errors that we found affect only smaller
 results. **Our main doubt is about what the numbers show.** Any method can lower its confidence on
 out-of-distribution (OOD) images by doubting every image. A constant temperature does exactly that,
 and it beats LA* on both measures of the paper's main table.
@@ -43,7 +43,8 @@ Question: Does the length of the features explain the behaviour of LA*?
 Last-layer Laplace holds the network's features fixed, and its doubt grows with their length. Whether
 that helps depends on the data. LA* is worse than a constant temperature on MNIST and CIFAR-10, and
 better on Fashion-MNIST. The ensemble and Laplace over all layers both vary the features themselves, and both
-beat their matched temperatures on MNIST.
+beat their matched temperatures on MNIST. Varying the features is not enough by itself, however, since
+VB and SWAG vary them too and gain nothing in OOD confidence.
 
 Grounds:
 - `facts.close("leverage/length_matched", "la_star")`
@@ -52,6 +53,7 @@ Grounds:
 - `wide.below(matched, "la_star")`
 - `fashion.below("la_star", matched)`
 - `facts.below("de", "temperature/matched_de")`
+- `facts.close(run, f"temperature/matched_{run}") for run in ("vb", "swag")`
 """
 
 # %% [markdown] tags=["finding"]

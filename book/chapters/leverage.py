@@ -63,7 +63,7 @@ V_k = \phi^\top \Sigma_k \phi .
 $$
 
 Here $\Sigma_k$ is the covariance of the weights of class $k$. The divisor acts as a temperature for
-each image. It helps only if it is larger for out-of-distribution (OOD) images than for familiar
+each image. It can beat a constant temperature only if it is larger for out-of-distribution (OOD) images than for familiar
 images. However, doubling the length of $\phi$ makes the variance four times as large. Familiar images usually have
 the longer feature vectors, so they get the larger divisor. The left panel of the figure shows this.
 """
@@ -217,11 +217,14 @@ Question: Does the leverage temperature beat a constant on networks that it had 
 images changes by at most {{ max(abs(n.gap(COOLED, CONTROL, "nll")) for n in unseen):.3f }}. In
 practice, one would tune both methods for the lowest validation NLL. The leverage temperature then
 beats the constant by {{ span(n.gap("leverage", "temperature") for n in unseen) }} points of AUROC,
-and its test NLL is worse by at most
+and its OOD confidence is {{ span(n.gap("temperature", "leverage", "confidence") for n in unseen) }} points
+lower. Its test NLL is worse by at most
 {{ max(n.gap("leverage", "temperature", "nll") for n in unseen):.3f }}.
 
 Grounds:
-- with that tuning, each AUROC is higher: `all(n.gap("leverage", "temperature") > 0 for n in unseen)`
+- with that tuning, each AUROC is higher and each OOD confidence is lower:
+  `all(n.gap("leverage", "temperature") > 0 > n.gap("leverage", "temperature", "confidence") for n in
+  unseen)`
 - `fashion.claim(claim) for claim in ("O16", "O16e")`
 - `facts.on("cifar10", "leverage/resnet20-2").claim("O16b")`
 - `facts.on("cifar10_few").claim("O16c")`
@@ -258,7 +261,8 @@ Question: Does the leverage temperature detect OOD images as well as an ensemble
 of an ensemble of five networks. It comes close on MNIST. On Fashion-MNIST, however, the leverage
 temperature has an AUROC of {{ fashion.mean(COOLED, "auroc") }}, against
 {{ fashion.mean("de/pooled", "auroc") }} for the ensemble. Even LA* does better there, with
-{{ fashion.mean("la_star", "auroc") }}, because the length of the features happens to be informative.
+{{ fashion.mean("la_star", "auroc") }}, because on that data set the OOD images have the longer feature
+vectors.
 Laplace over all layers beats the leverage temperature on both data sets, but predicts much more
 slowly. On {{ len(beaten) }} of the {{ len(networks) }} networks in the table below, a Mahalanobis or
 nearest-neighbour distance also beats the leverage temperature. If you only need to flag OOD inputs,
@@ -300,7 +304,7 @@ On noise that is multiplied by 1,000, the leverage temperature has a confidence 
 {{ facts.mean(cooled_as_star, **far):.0f }}%, while LA* has {{ facts.mean("la_star", **far):.0f }}%.
 On digits that are rotated by 90°, however, the leverage temperature has the lower NLL, with
 {{ facts.mean(cooled_as_star, **turned):.2f }} against {{ facts.mean("la_star", **turned):.2f }}. At
-180°, LA* wins again, with {{ facts.mean("la_star", "nll", "rotated_180"):.2f }} against
+180°, LA* has the lower NLL, with {{ facts.mean("la_star", "nll", "rotated_180"):.2f }} against
 {{ facts.mean(cooled_as_star, "nll", "rotated_180"):.2f }}. In these comparisons, $c$ is set so that both
 methods are equally confident on validation images.
 

@@ -46,7 +46,7 @@ Grounds:
 curves = [run for run in facts.results.runs if "/fixed-" in run]
 temperature_frontier(facts.results.select(*facts.methods, *curves)).captioned(
     """
-    A network is trained on handwritten digits, and is then shown clothes and letters. The black
+    A network is trained on handwritten digits, and is then shown clothes and other characters. The black
     curve shows what a constant temperature achieves, and the dashed curve shows our proposal. A
     method beats the constant if it lies below the black curve on the left, or above it on the
     right. AUROC measures how well the confidence separates unfamiliar images from digits, and 100
@@ -118,17 +118,17 @@ Grounds:
 """
 Question: Does a constant temperature beat LA* on unfamiliar images?
 
-**[A constant temperature beats Laplace.](controls.ipynb)** We divide MAP's logits by a constant.
-We choose the constant so that MAP becomes as confident on digits as LA* is. That constant is much
-larger than the one that the usual tuning gives. The confidence on unfamiliar images then
-falls to {{ facts.mean(matched) }}%, against {{ facts.mean("la_star") }}% for LA*. The paper's main
-table has no such control. Laplace does beat the constant on some extreme inputs, such as noise images
+**[A constant temperature beats LA and LA*.](controls.ipynb)** We divide MAP's logits by a constant.
+We choose the constant so that MAP becomes as confident on digits as LA* is. The confidence on
+unfamiliar images then falls to {{ facts.mean(matched) }}%, against {{ facts.mean("la_star") }}% for LA*. A temperature is
+usually tuned for the lowest loss on digits instead, but that tuning hardly lowers the confidence. The
+paper's main table has no temperature at all. Laplace does beat the constant on some extreme inputs, such as noise images
 with huge pixel values.
 
 Grounds:
 - `facts.below(matched, "la_star")`
 - `facts.below("la_star", matched, "auroc")`
-- `facts.below(matched, "temperature", by=10)`
+- the usual tuning lowers the mean OOD confidence by under 2 points: `facts.gap("map", "temperature") < 2`
 - `facts.standing("la_star", matched)`
 - `facts.close(matched, "la_star", "confidence", "test", within=0.5)`
 - `facts.below("la_star", matched, "confidence", "uniform_1000", by=20)`

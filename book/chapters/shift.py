@@ -44,12 +44,12 @@ punishes confident mistakes most, so lower is better.
 """
 
 # %% tags=["remove-input"]
-report.provenance(results)
-
-# %% tags=["remove-input"]
 rotation_against_paper(results).captioned(
     "NLL against the angle of rotation. In the last panel, a ratio of 1 is a perfect match."
 )
+
+# %% tags=["remove-input"]
+report.provenance(results)
 
 # %% tags=["remove-cell"]
 ours = {run: facts.mean(run, **turned) for run in facts.methods}
@@ -155,7 +155,7 @@ Question: Is LA better calibrated than MAP on unrotated digits, with the bug and
 within {{ facts.largest_miss("ece_as_released", "swag") }} points for every method except SWAG, and
 LA comes first by a narrow margin. Without the bug, LA comes {{ facts.place("la", "ece") }} of
 seven, with an ECE of {{ facts.mean("la", "ece") }}% against MAP's {{ facts.mean("map", "ece") }}%.
-Both errors are small, because LeNet is already well calibrated on these digits.
+Both of these ECEs are small, because LeNet is already well calibrated on these digits.
 
 Grounds:
 - `facts.below("map", "la", "ece")`

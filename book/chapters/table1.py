@@ -82,9 +82,9 @@ forest_plot(facts)
 Question: Do the means of MAP, LA and LA* agree with the paper and with the blog?
 
 Table 1 has {{ len(facts.cells()) }} numbers for MNIST, and none of them is contradicted:
-{{ facts.cell_counts }}. More seeds would not settle the numbers that are consistent or
-inconclusive. Either the paper's error bar is too wide, or the difference is almost exactly our
-margin. The blog used exactly
+{{ facts.cell_counts }}. If our means stayed as they are, more seeds would not confirm the numbers that are consistent or
+inconclusive. For each of them, either the paper's error bar is too wide, or the difference is too close
+to our margin. The blog used exactly
 our OOD sets, and all {{ len(facts.cells("the blog")) }} of the blog's numbers reproduce.
 
 Grounds:
@@ -154,7 +154,7 @@ clothes = {metric: facts.mean("swag", metric, "fmnist") for metric in ("confiden
 Question: What are SWAG's results on Fashion-MNIST?
 
 The paper also gives results for each OOD set, and there **two of SWAG's columns appear to be
-swapped**. Our confidence on Fashion-MNIST is {{ clothes["confidence"] }}. That matches the paper's
+swapped**. In our runs, SWAG's confidence on Fashion-MNIST is {{ clothes["confidence"] }}%. That matches the paper's
 column for EMNIST ({{ printed("confidence", "emnist_digits") }}), and not its column for Fashion-MNIST
 ({{ printed("confidence", "fmnist") }}). The AUROCs show the same pattern. A swap does not
 change the mean in Table 1, and our runs contradict no other result on a single OOD set.
@@ -205,7 +205,7 @@ Grounds:
 
 # %% [markdown] tags=["finding"]
 """
-The stored sizes in the paper's Table 2.2 reproduce too. For the CIFAR-10 network, MAP stores
+The paper's table of stored sizes reproduces too. For the CIFAR-10 network, MAP stores
 {{ megabytes["map"]:.1f }} MB, LA {{ megabytes["la"]:.1f }} MB and SWAG {{ megabytes["swag"]:.0f }}
 MB. That table also leaves out LA*, whose full curvature matrix brings it to
 {{ megabytes["la_star"]:.0f }} MB.

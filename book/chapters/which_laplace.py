@@ -50,7 +50,7 @@ from the paper's default, and changes one choice at a time, except in its last r
 # %% tags=["remove-input"]
 three = {result.seed for result in results.select(last)}
 laplace_choices(Results(r for r in results if r.seed in three)).captioned(
-    "The AUROC rises much only when all layers are uncertain and have Kronecker factors."
+    "The row “All layers”, which uses Kronecker factors, has by far the highest AUROC."
 )
 
 # %% [markdown] tags=["finding"]

@@ -211,7 +211,7 @@ def published_table(
             rows.append(row)
     theirs_named = ((source.capitalize(), f"Verdict on the {source}") for source in sources)
     columns = ["n", "Ours", *itertools.chain(*theirs_named)]
-    lead = "Each value is a mean ± standard error, and n is our number of seeds."
+    lead = "A ± gives the standard error of a mean, and n is our number of seeds."
     if their_set != eval_set:
         lead += f" The published numbers are on {set_name(their_set)} itself."
     for part in results.by_dataset() if eval_set == OOD_MEAN else []:
