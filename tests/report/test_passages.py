@@ -18,7 +18,7 @@ from repro.runs.results import Results
 NOTEBOOKS = sorted((template() / "notebooks").glob("*.ipynb"))
 FRONT_PAGE = template() / "notebooks/overview.ipynb"
 # These findings are for other profiles, for other outcomes, or for runs that take hours.
-MAY_BE_LEFT_OUT = {"swag": 2, "variational": 2, "marginal_likelihood": 1}
+MAY_BE_LEFT_OUT = {"swag": 2, "variational": 2}
 WITH_PASSAGES = [path for path in NOTEBOOKS if "%%finding" in path.read_text("utf-8")]
 
 
