@@ -49,8 +49,8 @@ when it classifies toxic comments?
 In this experiment, a language model (DistilBERT) decides whether an online comment is toxic. The
 paper says that Laplace lowers the model's negative log likelihood (NLL) under distribution shift.
 **We could not test that claim at the paper's scale.** After one epoch of training on
-{{ comments:,.0f }} comments, the plain network (MAP) has a test NLL of
-{{ facts.mean("map", "nll") }}, and Laplace has {{ facts.mean("la/full", "nll") }}.
+{{ comments:,.0f }} comments, Laplace makes no difference to the plain network (MAP). Both have a test
+NLL of about {{ facts.mean("map", "nll"):.2f }}.
 
 Grounds:
 - `facts.close("la/full", "map", "nll", within=0.005)`
@@ -188,7 +188,8 @@ Grounds:
 """
 Question: Does Laplace need a weak prior to lower the NLL, and is it better than stopping early?
 
-Laplace needs a very wide prior for this gain. The validation set chooses a prior precision of
+Laplace needs a very wide prior for this gain. In this chapter we tune the prior on the validation
+NLL, which chooses a precision of
 {{ tuned:.2g }}. The paper's script for this experiment fixes the prior precision at 23. With that
 value, the NLL falls by only
 {{ longer.gap(plain, "la/epoch-5-released", "nll") }}. Simply stopping early works better than either
@@ -225,7 +226,8 @@ Figure 6 also ranks Laplace above temperature scaling, but the paper's result fo
 puzzling. The paper says that it tunes the temperature for the lowest in-distribution NLL, so the
 temperature should never raise that NLL. Yet in Figure 6, the in-distribution NLL is 0.088 without the
 temperature and 0.240 with it. One explanation would be that the
-temperature was tuned on held-out comments, and then scored on the training comments.
+temperature was tuned on held-out comments, and then scored on the training comments. The network
+is nearly always right on its training comments, so a lower confidence raises the NLL there.
 
 ## The blog's Cholesky failure
 

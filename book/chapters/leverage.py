@@ -34,7 +34,7 @@ matched, length, every = "temperature/matched", "leverage/length_matched", "la/a
 """
 Question: Does a temperature that depends on the direction of the features beat a constant one?
 
-**LA and LA* lose to a constant because they respond to the length of the network's feature vector,
+**On the paper's tasks, LA and LA* lose to a constant because they respond to the length of the network's feature vector,
 and unfamiliar images usually have shorter feature vectors.** A temperature that responds only to
 the direction of the features beats the constant on every network that we tried.
 
@@ -141,7 +141,8 @@ Question: Does any other last-layer Laplace detect OOD images much better than a
 On MNIST and CIFAR-10, we tried {{ len(frontier_gaps(swept[0])) }} variants of last-layer Laplace, which differ in the
 curvature, its structure, the prior and the link. We compared each variant with its own matched
 temperature. **With the probit link, no variant detects OOD images clearly better than its
-temperature.** With the other two links, a few variants do beat their temperature. They lower the
+temperature.** With Monte Carlo sampling or the Laplace bridge, a few variants do beat their matched
+temperature. They lower the
 OOD confidence by up to {{ max(drops):.0f }} points, and raise the AUROC by up to
 {{ max(gains):.1f }} points. Our own method gains more AUROC than all of them, on every network in
 the figure.
@@ -214,9 +215,10 @@ Question: Does the leverage temperature beat a constant on networks that it had 
 **The leverage temperature beats the constant on every new network.** It raises the AUROC by
 {{ span(n.gap(COOLED, CONTROL) for n in unseen) }} points, and it lowers the OOD confidence by
 {{ span(n.gap(CONTROL, COOLED, "confidence") for n in unseen) }} points. The NLL on familiar test
-images changes by at most {{ max(abs(n.gap(COOLED, CONTROL, "nll")) for n in unseen):.3f }}. In
-practice, one would tune both methods for the lowest validation NLL. The leverage temperature then
-beats the constant by {{ span(n.gap("leverage", "temperature") for n in unseen) }} points of AUROC,
+images changes by at most {{ max(abs(n.gap(COOLED, CONTROL, "nll")) for n in unseen):.3f }}.
+
+In practice, one would tune both methods for the lowest validation NLL, so we repeated the test with
+that tuning. The leverage temperature still beats the constant, by {{ span(n.gap("leverage", "temperature") for n in unseen) }} points of AUROC,
 and its OOD confidence is {{ span(n.gap("temperature", "leverage", "confidence") for n in unseen) }} points
 lower. Its test NLL is worse by at most
 {{ max(n.gap("leverage", "temperature", "nll") for n in unseen):.3f }}.

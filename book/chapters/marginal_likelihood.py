@@ -21,7 +21,7 @@ Shown if: `is_whole`
 Question: Does tuning the prior during training beat tuning it after training?
 
 **On our small network, we see no clear gain in accuracy or AUROC from tuning the prior during
-training.** The paper reports a gain in both. However, the paper uses a much larger network and other
+training.** The paper reports a gain in both, for training without data augmentation. However, the paper uses a much larger network and other
 data, so our result can neither confirm nor refute its Figure 3.
 
 Grounds:
@@ -39,15 +39,15 @@ weight decay, so this method lets each layer learn its own weight decay.
 [The course](beyond_laplace.ipynb) on the book's website has the code.
 
 The paper trains a WideResNet on CIFAR-10 for this experiment, which we could not afford. We train
-LeNet on Fashion-MNIST instead, with digits, letters and Japanese characters as the
+LeNet on Fashion-MNIST instead, without augmentation. We use digits, letters and Japanese characters as the
 out-of-distribution (OOD) sets. We compare tuning the prior during training with tuning it after
 training. In both cases, we predict with Laplace over all layers.
 """
 
 # %% tags=["remove-input"]
 table = report.metrics_table(results, "accuracy", "nll", "auroc", "confidence").captioned(
-    "The rows “LA” tune the prior after training, and the rows “Online marginal likelihood” tune "
-    "it during training. The curvature is stored as Kronecker factors, unless a row says “diagonal”."
+    "In the two “LA” rows, the prior is tuned after training. In the two “Online” rows, it is tuned "
+    "during training. The curvature is stored as Kronecker factors, unless a row says “diagonal”."
 )
 table if is_whole else report.progress(facts.study_for("online_tuning"), "online_tuning")
 
@@ -60,13 +60,14 @@ Question: Does Laplace over all layers raise the AUROC, whenever its prior is tu
 With Kronecker factors, the AUROC is {{ facts.mean(during, "auroc") }} when we tune during training,
 and {{ facts.mean(after, "auroc") }} when we tune after training. That difference is smaller than the
 variation between seeds. Both AUROCs are far above the plain network's {{ facts.mean("map", "auroc") }}.
-So the large gain comes from treating all layers as uncertain, and not from the moment at which the
-prior is tuned. Tuning during training does lower the OOD confidence, by a further
-{{ facts.gap(after, during) }} points.
+So Laplace itself matters much more than the moment at which its prior is tuned. Tuning during training does lower the OOD confidence by
+{{ facts.gap(after, during) }} points with Kronecker factors, but not with a diagonal matrix.
 
 Grounds:
 - `facts.below("map", [during, after], "auroc", by=10)`
 - `facts.below(during, after)`
+- with a diagonal matrix, the mean OOD confidences are within 1 point:
+  `abs(facts.gap("marglik/diag", "la/all-diag-ggn-probit")) < 1`
 - `facts.claim("O19", "inconclusive", "no effect")`
 """
 

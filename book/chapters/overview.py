@@ -46,9 +46,9 @@ Grounds:
 curves = [run for run in facts.results.runs if "/fixed-" in run]
 temperature_frontier(facts.results.select(*facts.methods, *curves)).captioned(
     """
-    A network is trained on handwritten digits, and is then shown clothes and other characters. The black
-    curve shows what a constant temperature achieves, and the dashed curve shows our proposal. A
-    method beats the constant if it lies below the black curve on the left, or above it on the
+    A network is trained on handwritten digits, and is then shown clothes and other characters. The
+    black curve shows what a constant temperature achieves, and the dashed curve shows our
+    proposal. A method beats the constant if it lies below the black curve on the left, or above it on the
     right. AUROC measures how well the confidence separates unfamiliar images from digits, and 100
     is perfect. DE is an ensemble of five networks. VB, CSGHMC and SWAG are other Bayesian methods.
     """
@@ -100,7 +100,7 @@ digits, which means that its confidence matches its accuracy. LA loses that lead
 SWAG does [worse on rotated digits](shift.ipynb#the-loss) in our runs than in the paper. Third, the
 paper advises treating only the last layer as uncertain, but
 [treating all layers](which_laplace.ipynb) detects unfamiliar images better. The table below lists
-two further numbers that we could not match.
+two further results that we could not match.
 
 Grounds:
 - the ledger refutes exactly these claims of the paper:
@@ -118,17 +118,17 @@ Grounds:
 """
 Question: Does a constant temperature beat LA* on unfamiliar images?
 
-**[A constant temperature beats LA and LA*.](controls.ipynb)** We divide MAP's logits by a constant.
+**[A constant temperature beats LA and LA* on the paper's task.](controls.ipynb)** We divide MAP's logits by a constant.
 We choose the constant so that MAP becomes as confident on digits as LA* is. The confidence on
-unfamiliar images then falls to {{ facts.mean(matched) }}%, against {{ facts.mean("la_star") }}% for LA*. A temperature is
-usually tuned for the lowest loss on digits instead, but that tuning hardly lowers the confidence. The
-paper's main table has no temperature at all. Laplace does beat the constant on some extreme inputs, such as noise images
-with huge pixel values.
+unfamiliar images then falls to {{ facts.mean(matched) }}%, against {{ facts.mean("la_star") }}% for LA*. The paper's
+main table has no such control. Laplace does beat the constant on some extreme inputs, such as noise images
+with huge pixel values. Laplace also beats the usual way of choosing a temperature, which is to
+minimise the loss on digits.
 
 Grounds:
 - `facts.below(matched, "la_star")`
 - `facts.below("la_star", matched, "auroc")`
-- the usual tuning lowers the mean OOD confidence by under 2 points: `facts.gap("map", "temperature") < 2`
+- `facts.below("la", "temperature")`
 - `facts.standing("la_star", matched)`
 - `facts.close(matched, "la_star", "confidence", "test", within=0.5)`
 - `facts.below("la_star", matched, "confidence", "uniform_1000", by=20)`
@@ -156,8 +156,9 @@ Grounds:
 """
 Question: Does the leverage temperature beat a constant temperature?
 
-**[A temperature that ignores the length beats the constant.](leverage.ipynb#the-repair)** Our
-*leverage temperature* is high for an image whose feature vector points in an unusual direction. We
+**[A separate temperature for each image can beat the constant.](leverage.ipynb#the-repair)** Our
+*leverage temperature* is high for an image whose feature vector points in an unusual direction, whatever
+its length. We
 chose the formula first, and then tested it on new networks for Fashion-MNIST and CIFAR-10. Compared
 with a constant of 2, it raised the AUROC by
 {{ span(n.gap(COOLED, CONTROL) for n in unseen) }} points, and it never changes the accuracy.

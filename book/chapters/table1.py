@@ -82,8 +82,8 @@ forest_plot(facts)
 Question: Do the means of MAP, LA and LA* agree with the paper and with the blog?
 
 Table 1 has {{ len(facts.cells()) }} numbers for MNIST, and none of them is contradicted:
-{{ facts.cell_counts }}. If our means stayed as they are, more seeds would not confirm the numbers that are consistent or
-inconclusive. For each of them, either the paper's error bar is too wide, or the difference is too close
+{{ facts.cell_counts }}. More seeds would probably not confirm the remaining numbers. For each of
+them, either the paper's error bar is too wide, or the difference is too close
 to our margin. The blog used exactly
 our OOD sets, and all {{ len(facts.cells("the blog")) }} of the blog's numbers reproduce.
 

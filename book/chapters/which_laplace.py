@@ -42,8 +42,9 @@ Grounds:
 
 A Laplace approximation involves [four choices](../book/scope.md#the-laplace-approximation): the
 layers, the structure of the curvature matrix, the kind of curvature, and the link. The paper
-advises on these choices, but prints almost no numbers for them. We run every combination on three of our five LeNets. The figure starts
-from the paper's default, and changes one choice at a time, except in its last row. The Laplace bridge is the link of
+advises on these choices, but prints almost no numbers for them. We run every combination on three of our five LeNets. The figure shows
+only some of them. Its top row is the paper's default. The last row differs from the default in two
+choices, and every other row in one. The Laplace bridge is the link of
 {cite:t}`hobbhahn2022`.
 """
 
