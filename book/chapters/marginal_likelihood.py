@@ -10,7 +10,7 @@ shipped = ["online_tuning"]
 # %% tags=["remove-cell"]
 results = facts.experiment("online_tuning")
 dataset = results.first.dataset if results else "fmnist"
-facts = facts.on(dataset, "marglik")
+facts, fashion = facts.on(dataset, "marglik"), facts.on("fmnist", "marglik")
 during, after = "marglik", "la/all-kron-ggn-probit"
 is_whole = all(facts.seeds(run) for run in (during, after, "marglik/diag"))
 
@@ -27,7 +27,7 @@ data, so our result can neither confirm nor refute its Figure 3.
 Grounds:
 - `facts.close(during, after, "accuracy", within=1)`
 - `facts.close(during, after, "auroc", within=4)`
-- `facts.claim("O19", "inconclusive", "no effect")`
+- `fashion.claim("O19", "inconclusive", "no effect")`
 """
 
 # %% [markdown]
@@ -46,8 +46,9 @@ training. In both cases, we predict with Laplace over all layers.
 
 # %% tags=["remove-input"]
 table = report.metrics_table(results, "accuracy", "nll", "auroc", "confidence").captioned(
-    "In the two “LA” rows, the prior is tuned after training. In the two “Online” rows, it is tuned "
-    "during training. The curvature is stored as Kronecker factors, unless a row says “diagonal”."
+    "In the two “LA” rows, the prior is tuned after training. In the two “Online” rows, it is "
+    "tuned during training. The curvature is stored as Kronecker factors, unless a row says "
+    "“diagonal”."
 )
 table if is_whole else report.progress(facts.study_for("online_tuning"), "online_tuning")
 
@@ -68,7 +69,7 @@ Grounds:
 - `facts.below(during, after)`
 - with a diagonal matrix, the mean OOD confidences are within 1 point:
   `abs(facts.gap("marglik/diag", "la/all-diag-ggn-probit")) < 1`
-- `facts.claim("O19", "inconclusive", "no effect")`
+- `fashion.claim("O19", "inconclusive", "no effect")`
 """
 
 # %% [markdown] tags=["finding"]
@@ -84,7 +85,7 @@ Kronecker factors, and {{ facts.mean("marglik/diag", "nll") }} with a diagonal m
 
 Grounds:
 - `facts.below(during, "marglik/diag", "nll")`
-- `facts.claim("O19b")`
+- `fashion.claim("O19b")`
 """
 
 # %% tags=["remove-input"]

@@ -48,9 +48,10 @@ temperature_frontier(facts.results.select(*facts.methods, *curves)).captioned(
     """
     A network is trained on handwritten digits, and is then shown clothes and other characters. The
     black curve shows what a constant temperature achieves, and the dashed curve shows our
-    proposal. A method beats the constant if it lies below the black curve on the left, or above it on the
-    right. AUROC measures how well the confidence separates unfamiliar images from digits, and 100
-    is perfect. DE is an ensemble of five networks. VB, CSGHMC and SWAG are other Bayesian methods.
+    proposal. A method beats the constant if it lies below the black curve on the left, or above it
+    on the right. AUROC measures how well the confidence separates unfamiliar images from digits,
+    and 100 is perfect. DE is an ensemble of five networks. VB, CSGHMC and SWAG are other Bayesian
+    methods.
     """
 )
 
