@@ -192,8 +192,9 @@ Laplace needs a very wide prior for this gain. In this chapter we tune the prior
 NLL, which chooses a precision of
 {{ tuned:.2g }}. The paper's script for this experiment fixes the prior precision at 23. With that
 value, the NLL falls by only
-{{ longer.gap(plain, "la/epoch-5-released", "nll") }}. Simply stopping early works better than either
-method. Stopping after two epochs gives an NLL of {{ longer.mean("snapshot/epoch-2", "nll") }}. Training
+{{ longer.gap(plain, "la/epoch-5-released", "nll") }}.
+
+Stopping the training early works better than either Laplace or temperature scaling. Stopping after two epochs gives an NLL of {{ longer.mean("snapshot/epoch-2", "nll") }}. Training
 for five epochs and then fitting a temperature gives a worse NLL, {{ longer.mean(scaled, "nll") }}.
 
 Grounds:

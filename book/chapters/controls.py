@@ -22,7 +22,7 @@ Question: On the paper's OOD images, do LA and LA* beat a constant temperature?
 
 **On the paper's task of doubting out-of-distribution (OOD) images, a constant temperature beats both LA and LA*.**
 Of the methods in the paper's table, only the deep ensemble beats such a constant. Laplace does beat the constant
-on extreme inputs, such as upside-down digits and amplified noise.
+on upside-down digits, and on extreme inputs such as amplified noise.
 
 Grounds:
 - `facts.below(to_la, "la")`
@@ -138,8 +138,9 @@ Grounds:
 ## Far from the data
 
 If we multiply the input of a ReLU network by a large factor, the logits grow in proportion and the
-confidence approaches 100%. No constant temperature can prevent that. Laplace, however, divides each
-logit by roughly its standard deviation. Both grow at the same rate, so the confidence should level off
+confidence approaches 100%. No constant temperature can prevent that. Under Laplace, however, the
+weights are uncertain, so each logit has a standard deviation. Laplace divides the logit by roughly
+that amount. The logit and its standard deviation grow at the same rate, so the confidence should level off
 {cite:p}`kristiadi2020`.
 """
 

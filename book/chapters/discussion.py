@@ -81,7 +81,7 @@ Question: Do the blog's findings on MNIST hold?
 Most of [the blog's findings](blog.ipynb) on MNIST hold too. One finding has the right number but the
 wrong explanation. The blog reports [an OOD confidence of 82% for one SWAG run](swag.ipynb#the-blogs-leak-on-lenet),
 against about 76% in its main table. The blog attributes that gap to batch normalisation, but its network has no such
-layer. That run also used other training settings, and with those settings we measure
+layer. The likely cause is that this run used different training settings. With those settings, we measure
 {{ facts.mean("swag/blog_script") }}%.
 
 Grounds:
@@ -110,7 +110,7 @@ This advice rests on small image classifiers, so [check it on your own network](
 - **If you can train five networks**, use their ensemble. It detects OOD images better than VB,
   CSGHMC and SWAG do, and it predicts faster.
 - **If you have no validation set**, use LA. It chooses its own amount of doubt, and it lowers the
-  loss on shifted inputs, although it is slightly underconfident on familiar ones. Laplace also limits the confidence on inputs that are extremely large.
+  loss on shifted inputs, although it is slightly underconfident on familiar digits. Laplace also limits the confidence on inputs that are extremely large.
 
 Grounds:
 - `facts.below("temperature", "la", "ece")`

@@ -52,7 +52,7 @@ r"""
 ## The reason
 
 The last layer of a network turns a *feature vector* $\phi$ into one logit $z_k$ for each class $k$.
-Laplace gives each logit a variance $V_k$, and the probit link divides the logit by a number that
+Laplace gives a variance $V_k$ to each logit. The probit link then divides the logit by a number that
 grows with that variance:
 
 $$
@@ -289,6 +289,8 @@ rivals_table(networks).captioned(
 # %% [markdown]
 """
 ## What the repair costs
+
+In this section, we set $c$ so that the leverage temperature is as confident as LA* on validation images.
 """
 
 # %% tags=["remove-cell"]
@@ -307,8 +309,7 @@ On noise that is multiplied by 1,000, the leverage temperature has a confidence 
 On digits that are rotated by 90°, however, the leverage temperature has the lower NLL, with
 {{ facts.mean(cooled_as_star, **turned):.2f }} against {{ facts.mean("la_star", **turned):.2f }}. At
 180°, LA* has the lower NLL, with {{ facts.mean("la_star", "nll", "rotated_180"):.2f }} against
-{{ facts.mean(cooled_as_star, "nll", "rotated_180"):.2f }}. In these comparisons, $c$ is set so that both
-methods are equally confident on validation images.
+{{ facts.mean(cooled_as_star, "nll", "rotated_180"):.2f }}.
 
 Grounds:
 - `facts.below("la_star", cooled_as_star, **far, by=20)`

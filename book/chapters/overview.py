@@ -101,7 +101,7 @@ digits, which means that its confidence matches its accuracy. LA loses that lead
 SWAG does [worse on rotated digits](shift.ipynb#the-loss) in our runs than in the paper. Third, the
 paper advises treating only the last layer as uncertain, but
 [treating all layers](which_laplace.ipynb) detects unfamiliar images better. The table below lists
-two further results that we could not match.
+two further results that we could not match, one of which looks like a misprint.
 
 Grounds:
 - the ledger refutes exactly these claims of the paper:
@@ -123,8 +123,8 @@ Question: Does a constant temperature beat LA* on unfamiliar images?
 We choose the constant so that MAP becomes as confident on digits as LA* is. The confidence on
 unfamiliar images then falls to {{ facts.mean(matched) }}%, against {{ facts.mean("la_star") }}% for LA*. The paper's
 main table has no such control. Laplace does beat the constant on some extreme inputs, such as noise images
-with huge pixel values. Laplace also beats the usual way of choosing a temperature, which is to
-minimise the loss on digits.
+with huge pixel values. The constant must also be large enough. People usually choose the constant that
+gives the lowest loss on digits, and that constant is too small to compete with Laplace.
 
 Grounds:
 - `facts.below(matched, "la_star")`

@@ -100,7 +100,7 @@ drawn, tabled = swept.theirs("paper", "swag", **turned), swept.theirs("paper", "
 Question: Does noisier training lower SWAG's NLL at 90°?
 
 The released scripts have no command for SWAG on rotated digits, so we tried other settings on one
-seed. That seed has an NLL of {{ released:.1f }} at 90°. A higher learning rate with smaller batches
+seed. With our original settings, that seed has an NLL of {{ released:.1f }} at 90°. A higher learning rate with smaller batches
 lowers the NLL to {{ noisiest:.1f }}, which is below the paper's value. However, no setting matches both the paper's
 NLL and the paper's confidence on unfamiliar images. The paper's Figure 4 and Table 1 may therefore
 come from different runs of SWAG.

@@ -82,7 +82,8 @@ forest_plot(facts)
 Question: Do the means of MAP, LA and LA* agree with the paper and with the blog?
 
 Table 1 has {{ len(facts.cells()) }} numbers for MNIST, and none of them is contradicted:
-{{ facts.cell_counts }}. More seeds would probably not confirm the remaining numbers. For each of
+{{ facts.cell_counts }}. The consistent and the inconclusive numbers would probably stay undecided even
+with more seeds. For each of
 them, either the paper's error bar is too wide, or the difference is too close
 to our margin. The blog used exactly
 our OOD sets, and all {{ len(facts.cells("the blog")) }} of the blog's numbers reproduce.

@@ -43,8 +43,8 @@ Grounds:
 A Laplace approximation involves [four choices](../book/scope.md#the-laplace-approximation): the
 layers, the structure of the curvature matrix, the kind of curvature, and the link. The paper
 advises on these choices, but prints almost no numbers for them. We run every combination on three of our five LeNets. The figure shows
-only some of them. Its top row is the paper's default. The last row differs from the default in two
-choices, and every other row in one. The Laplace bridge is the link of
+only some of them. Its top row is the paper's default. Each row below changes one choice, except that
+the bottom row changes two. The Laplace bridge is the link of
 {cite:t}`hobbhahn2022`.
 """
 
@@ -59,7 +59,7 @@ laplace_choices(Results(r for r in results if r.seed in three)).captioned(
 Question: Do the structure and the link matter in the last layer?
 
 The paper prefers Kronecker factors to a diagonal matrix, and the probit link to the bridge.
-For Laplace over all layers, Kronecker factors are indeed better than a diagonal matrix in both NLL and AUROC. For last-layer Laplace, however,
+For Laplace over all layers, Kronecker factors are indeed better than a diagonal matrix on MNIST, in both NLL and AUROC. For last-layer Laplace, however,
 switching to a diagonal matrix lowers the NLL slightly, and so does switching to the bridge. The difference is at most
 {{ max(facts.gap(last, run, "nll") for run in (diagonal, bridge)):.3f }}, which is too small to
 matter.
