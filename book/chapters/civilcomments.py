@@ -188,8 +188,8 @@ Grounds:
 """
 Question: Does Laplace need a weak prior to lower the NLL, and is it better than stopping early?
 
-Laplace needs a very wide prior for this gain. In this chapter we tune the prior on the validation
-NLL, which chooses a precision of
+Laplace needs a very wide prior for this gain. In this chapter we choose the prior precision that gives the
+lowest validation NLL. That prior precision is only
 {{ tuned:.2g }}. The paper's script for this experiment fixes the prior precision at 23. With that
 value, the NLL falls by only
 {{ longer.gap(plain, "la/epoch-5-released", "nll") }}.
@@ -224,8 +224,8 @@ that code produced Figure 6, the figure compares training comments with test com
 group with another.
 
 Figure 6 also ranks Laplace above temperature scaling, but the paper's result for the temperature is
-puzzling. The paper says that it tunes the temperature for the lowest in-distribution NLL, so the
-temperature should never raise that NLL. Yet in Figure 6, the in-distribution NLL is 0.088 without the
+puzzling. The paper says that it picks the temperature with the lowest in-distribution NLL. It could
+always pick a temperature of 1, which changes nothing, so that NLL should never rise. Yet in Figure 6, the in-distribution NLL is 0.088 without the
 temperature and 0.240 with it. One explanation would be that the
 temperature was tuned on held-out comments, and then scored on the training comments. The network
 is nearly always right on its training comments, so a lower confidence raises the NLL there.
@@ -266,7 +266,8 @@ Shown if: `late_probe`
 
 Question: After five epochs, is the rounding error larger than the tuned prior precision?
 
-Rounding does matter for very wide priors. For our five-epoch network, the error is
+Rounding does matter for very wide priors. For our second network, which trained for five epochs, the
+rounding error is
 {{ late_depth:.2g }} and the tuned prior precision is only {{ tuned:.2g }}. A search over priors in
 32-bit arithmetic could therefore fail.
 

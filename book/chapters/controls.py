@@ -63,8 +63,9 @@ Question: Does a temperature of 2 do as well as LA* on Table 1's measures?
 **A temperature of 2 already does as well as LA*.** At $T = 2$, the confidence on OOD images is
 {{ facts.mean(two) }}%, against {{ facts.mean("la_star") }}% for LA*. The AUROC is
 {{ facts.mean(two, "auroc") }} against {{ facts.mean("la_star", "auroc") }}, and the NLL on digits
-is {{ facts.mean(two, "nll") }} against {{ facts.mean("la_star", "nll") }}. The matched temperature of LA* is higher,
-at $T$ = {{ facts.note(to_star, "temperature"):.1f }}, and lowers the confidence on OOD images to {{ facts.mean(to_star) }}%.
+is {{ facts.mean(two, "nll") }} against {{ facts.mean("la_star", "nll") }}. To make MAP as confident on digits
+as LA* is, we need $T$ = {{ facts.note(to_star, "temperature"):.1f }}. MAP's confidence on OOD images is then
+only {{ facts.mean(to_star) }}%.
 
 Grounds:
 - `facts.close(two, "la_star")`
@@ -90,8 +91,8 @@ Grounds:
 # %% tags=["remove-input"]
 angles = [("nll", name) for name in ("rotated_90", "rotated_180")]
 control_table(turned, "confidence", "auroc", *angles).captioned(
-    "Each method minus its matched temperature. A negative difference favours the method, except "
-    "in the AUROC column."
+    "Each entry is the method's result minus the result of MAP at the matched temperature. A "
+    "negative difference favours the method, except in the AUROC column."
 )
 
 # %% [markdown] tags=["finding"]

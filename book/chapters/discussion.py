@@ -42,9 +42,9 @@ Question: Does the length of the features explain the behaviour of LA*?
 
 Last-layer Laplace holds the network's features fixed, and its doubt grows with their length. Whether
 that helps depends on the data. LA* is worse than a constant temperature on MNIST and CIFAR-10, and
-better on Fashion-MNIST. The ensemble and Laplace over all layers both vary the features themselves, and both
-beat their matched temperatures on MNIST. Varying the features is not enough by itself, however, since
-VB and SWAG vary them too and gain nothing in OOD confidence.
+better on Fashion-MNIST. The ensemble and Laplace over all layers both treat the features as uncertain, and both
+beat their matched temperatures on MNIST. VB and SWAG also treat the features as uncertain, yet their OOD
+confidence is no lower than that of their matched temperatures. So uncertain features alone are not enough.
 
 Grounds:
 - `facts.close("leverage/length_matched", "la_star")`
@@ -143,8 +143,9 @@ they have had no chance to answer our reading of their code.
 
 We claim no new idea. {cite:t}`liang2018` show that a temperature helps to detect OOD images.
 {cite:t}`ashukha2020` ask that methods be compared only after tuning a temperature, and
-{cite:t}`kristiadi2020` compare Laplace with a temperature that is tuned on validation data. We
-differ only in matching the temperature to the method's own confidence. {cite:t}`zhdanov2023` find
+{cite:t}`kristiadi2020` compare Laplace with a temperature that is tuned on validation data. Our
+only change is how we choose the temperature: we make MAP as confident on familiar images as the
+Bayesian method that we compare it with. {cite:t}`zhdanov2023` find
 that the curvature matrix can harm Laplace's detection of OOD images. Others have shown that the probit link
 can differ greatly from Monte Carlo sampling {cite:p}`lu2020,kristiadi2022`.
 

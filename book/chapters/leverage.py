@@ -64,8 +64,8 @@ $$
 
 Here $\Sigma_k$ is the covariance of the weights of class $k$. The divisor acts as a temperature for
 each image. It can beat a constant temperature only if it is larger for out-of-distribution (OOD) images than for familiar
-images. However, doubling the length of $\phi$ makes the variance four times as large. Familiar images usually have
-the longer feature vectors, so they get the larger divisor. The left panel of the figure shows this.
+images. However, the divisor is usually larger for familiar images. They have the longer feature
+vectors, and doubling the length of $\phi$ makes the variance four times as large. The left panel of the figure shows this.
 """
 
 # %% tags=["remove-input"]
@@ -169,7 +169,7 @@ All those variants treat only the last layer as uncertain.
 [Laplace over all layers](which_laplace.ipynb#against-a-temperature) behaves better, because it gives
 OOD images the larger variance. On MNIST, its median variance is {{ -all_layers.mean(every, variance, "test"):.1f }} for digits
 and {{ -all_layers.mean(every, variance, "ood_mean"):.1f }} for OOD images. The likely reason is that
-it also counts the uncertainty of the features themselves, which last-layer Laplace treats as exact.
+Laplace over all layers also treats the features as uncertain. Last-layer Laplace treats them as exact.
 
 Grounds:
 - its variance ranks OOD images above digits: `all_layers.mean(every, "auroc_laplace_variance") > 50`
@@ -198,10 +198,10 @@ the predicted class never changes. [The book's course](beyond_laplace.ipynb) has
 
 ## The test
 
-We chose this formula while looking at OOD results on MNIST and on one WRN-16-4. We also tried it once
-on a ResNet-32, which is not in this book. Our results on MNIST and on that WRN-16-4 are therefore
-*exploration*, and may flatter the method. We then wrote down the formula and the criteria for
-success, and ran the method on networks that it had never met. Only those results are *confirmation*.
+We chose this formula while looking at OOD results on MNIST and on one WRN-16-4, so those results
+may flatter the method. The table below labels them *exploration*. (We also tried the formula once on a
+ResNet-32, which is not in this book.) We then wrote down the formula and the criteria for
+success, and ran the method on networks that it had never met. The table labels those results *confirmation*.
 In each comparison, the constant temperature is 2, and $c$ is set so that both methods are equally
 confident on validation images.
 """

@@ -123,7 +123,7 @@ Question: Does a constant temperature beat LA* on unfamiliar images?
 We choose the constant so that MAP becomes as confident on digits as LA* is. The confidence on
 unfamiliar images then falls to {{ facts.mean(matched) }}%, against {{ facts.mean("la_star") }}% for LA*. The paper's
 main table has no such control. Laplace does beat the constant on some extreme inputs, such as noise images
-with huge pixel values. The constant must also be large enough. People usually choose the constant that
+with huge pixel values. Note that the constant wins only if it is large enough. People usually choose the constant that
 gives the lowest loss on digits, and that constant is too small to compete with Laplace.
 
 Grounds:
@@ -208,7 +208,7 @@ coverage_table(facts)
 
 # %% [markdown]
 """
-Code computes every verdict from stored records of our runs. We changed some
+A program computes every verdict from the saved results of our runs. We changed some
 [criteria for passing or failing](../book/rules.md) after we had seen results. We read a reprint of the paper, and we did not
 contact its authors. [Others have used a temperature as a control](discussion.ipynb#prior-work)
 before us.

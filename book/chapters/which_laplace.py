@@ -22,7 +22,8 @@ bridge, control = "la/last-kron-ggn-plain_bridge", "temperature/all_layers"
 Question: Is Laplace over the last layer as good as Laplace over all layers?
 
 **On our LeNets, Laplace over all layers detects unfamiliar images better than the paper's default
-does.** The paper recommends the last layer because Laplace over all layers underfits. We confirm
+does.** The paper recommends treating only the last layer as uncertain, because treating all layers
+makes the network too unsure about familiar images. The paper calls this *underfitting*. We confirm
 the underfitting: the NLL on test digits is {{ facts.mean(last, "nll") }} for the last layer, and
 {{ facts.mean(every, "nll") }} for all layers. However, the AUROC is
 {{ facts.mean(last, "auroc") }} for the last layer, and {{ facts.mean(every, "auroc") }} for all

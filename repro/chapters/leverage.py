@@ -73,7 +73,8 @@ def mechanism_picture() -> Figure:
     )
     caption = (
         "Each point is one image, passed through one of our LeNets. For this illustration, both "
-        "methods were fitted on a sample of 3,500 training digits."
+        "methods were fitted on a sample of 3,500 training digits. With so few digits, LA* doubts "
+        "more than it does in our tables."
     )
     return Figure(grid[0].figure, alt, caption)
 
