@@ -10,7 +10,7 @@ from pathlib import Path
 
 from repro.core.errors import RunError
 
-# Looking for garbage among Sphinx's trees takes a fifth of its time, and the process is short.
+# The process is short, so it need not search Sphinx's large trees for garbage.
 _SCRIPT = """
 import gc, sys
 gc.disable()

@@ -54,7 +54,7 @@ def _serve() -> None:
     os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # as a kernel sets it, to silence a warning
     os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
     atexit.register(os._exit, 0)  # it runs last, and spares a kernel the taking apart of torch
-    gc.disable()  # loading makes a million objects, and almost no garbage
+    gc.disable()  # what is loaded now is kept, so a search for garbage is wasted
     load()
     keep_freed_memory()
     gc.freeze()

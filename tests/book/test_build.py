@@ -104,10 +104,10 @@ def test_a_rebuild_executes_only_what_a_change_touches(
     write_page(book, "print('second')")
     assert executed() == {"page": "second"}
     assert executed(seeds="6,12").keys() == set(names)
-    reads = "".join(path.read_text() for path in (tmp_path / "memory").glob("*.json"))
+    notes = [path.read_text() for path in (tmp_path / "memory").glob("*.json")]
+    reads = "".join(notes)
     is_forked = forks and sys.platform == "linux"  # then every page has the modules of its server
     assert reads.count("runs/store.py") == (3 if is_forked else 1) and "site-packages" not in reads
-    notes = [path.read_text() for path in (tmp_path / "memory").glob("*.json")]
     assert sum("published/runs" in note for note in notes) == 1
 
 

@@ -156,9 +156,8 @@ class Figure(Captioned):
 
     def _png(self) -> str:
         # `savefig` would draw the whole figure once more, only to run the layout engine.
-        drawn, picture = self.figure, io.BytesIO()
-        with mpl.rc_context(STYLE), _as_a_picture(drawn) as canvas:
-            canvas.print_png(picture)
+        with mpl.rc_context(STYLE), _as_a_picture(self.figure) as canvas:
+            canvas.print_png(picture := io.BytesIO())
         return base64.b64encode(picture.getvalue()).decode()
 
     def _repr_html_(self) -> str:
