@@ -112,7 +112,8 @@ class VariationalBayes(Method, name="vb", label="VB"):
     def training_step(self, run: Run) -> Step:
         network = self.network(run)
         optimiser = build_optimiser(self.optimiser, network, weight_decay=0.0)
-        return run.step(network, optimiser, lambda: network.kl() * (self.tau / len(run.train)))
+        kl_weight = self.tau / len(run.train)
+        return run.step(network, optimiser, lambda: network.kl() * kl_weight)
 
     def fit(self, run: Run) -> State:
         step, schedule = self.training_step(run), build_schedule("cosine", self.lr)

@@ -24,7 +24,7 @@ def _laid_out_like(flat: Tensor, like: Tensor) -> Tensor:
 def random_signs(like: Tensor) -> Tensor:
     """Independent ±1 in the shape of `like`, from one random bit each."""
     if like.device.type != "cpu":
-        return torch.empty_like(like).uniform_(-1, 1).sign_()
+        return torch.randn_like(like).sign_()
     rows = torch.from_numpy(_random_bytes(-(-like.numel() // 8)).astype(np.int32))
     return _laid_out_like(_BYTE_TO_SIGNS.to(like.dtype).index_select(0, rows).view(-1), like)
 

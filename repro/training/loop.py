@@ -21,9 +21,11 @@ from repro.training.optimisers import Schedule
 
 if TYPE_CHECKING:
     from repro.data.splits import Split
+    from repro.training.loss import Loss
 
 
 State = dict[str, "torch.Tensor"]
+MIN_ROWS_TO_COMPILE = 2_000_000  # a shorter training would not win back the time of compiling
 
 
 class Trainee(Protocol):
@@ -55,13 +57,24 @@ class Step:
         max_grad_norm: float | None = None,
         graphed: bool = False,
     ) -> None:
+        from repro.training.loss import batch_loss
+
         self.network, self.optimiser, self.split = network, optimiser, split
         self.mixed_precision = mixed_precision and has_bfloat16(split.device)
+        self._loss = batch_loss(network, self.mixed_precision, penalty)
         self.penalty, self.max_grad_norm = penalty, max_grad_norm
         self.summed_loss = torch.zeros((), device=split.device)
         self._graphed = graphed and split.device.type == "cuda" and split.has_fixed_shape
         self._take = GraphedStep(self._compute) if self._graphed else self._compute
         self._on_device: dict[str, torch.Tensor] = {}
+        self._compiled: dict[int, Loss] = {}  # by the size of the batch
+
+    def compile_for(self, batch_size: int) -> None:
+        """Compile the loss for batches of this size, where a GPU waits for its memory."""
+        from repro.training.loss import CompiledLoss
+
+        if self._graphed and self.mixed_precision:
+            self._compiled[batch_size] = CompiledLoss(self._loss)
 
     def __call__(self, rows: torch.Tensor, settings: dict[str, float]) -> None:
         if self._graphed:  # a graph reads its settings from fixed addresses
@@ -75,15 +88,8 @@ class Step:
 
     def _compute(self, rows: torch.Tensor) -> None:
         self.optimiser.zero_grad()
-        inputs = self.split.inputs(rows, augment=True)
-        if self.mixed_precision:
-            with torch.autocast(self.split.device.type, torch.bfloat16, cache_enabled=False):
-                logits = self.network(inputs).float()
-        else:
-            logits = self.network(inputs)
-        loss = torch.nn.functional.cross_entropy(logits, self.split.labels_of(rows))
-        if self.penalty:
-            loss = loss + self.penalty()
+        loss_of = self._compiled.get(len(rows), self._loss)
+        loss = loss_of(self.split.inputs(rows, augment=True), self.split.labels_of(rows))
         loss.backward()
         if self.max_grad_norm:
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.max_grad_norm)
@@ -119,6 +125,8 @@ def train(
     run.resumed_seconds = done.seconds + sum(epoch["seconds"] for epoch in history)
     precision = "bfloat16 mixed" if step.mixed_precision else "float32"
     done.precisions = sorted({*done.precisions, precision})
+    if (epochs - len(history)) * len(run.train) >= MIN_ROWS_TO_COMPILE:
+        step.compile_for(batch_size)
 
     for epoch in progress(range(len(history), epochs), f"{run.name} epochs"):
         started = time.perf_counter() - done.seconds

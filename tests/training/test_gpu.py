@@ -5,6 +5,7 @@ import torch
 
 import repro
 from repro.methods.run import Run
+from repro.posterior.samples import statistics as running_statistics
 from repro.posterior.samples import to_vector
 from repro.posterior.sghmc import SGHMC
 from repro.training.loop import Step
@@ -48,6 +49,26 @@ def test_a_graph_takes_the_steps_that_eager_code_takes(study, method, optimiser,
             step(rows, {"lr": 1e-3 / (1 + number % 3), "noise_std": 1e-4})
         moves.append(to_vector(step.network.parameters()) - start)
     assert (moves[0] - moves[1]).norm() < 0.05 * moves[0].norm()
+
+
+@needs_cuda
+@pytest.mark.parametrize("method", ["map", "vb"])
+def test_a_compiled_loss_takes_the_steps_of_the_plain_one(study, method, monkeypatch, capsys):
+    monkeypatch.setattr("torch._inductor.config.fallback_random", True)  # the same draws
+    moves, statistics = [], []
+    for compiles in (False, True):
+        step = fresh_step(study, method, "nesterov", graphed=True, model="wrn-10-1")
+        if compiles:
+            step.compile_for(48)
+        start = to_vector(step.network.parameters())
+        for number, rows in enumerate(step.split.in_order(48) * 5):  # two batch sizes
+            torch.manual_seed(number)
+            step(rows, {"lr": 1e-3})
+        moves.append(to_vector(step.network.parameters()) - start)
+        statistics.append(to_vector(running_statistics(step.network)))
+    assert "without torch.compile" not in capsys.readouterr().err
+    assert 0 < (moves[0] - moves[1]).norm() < 0.1 * moves[0].norm()
+    assert (statistics[0] - statistics[1]).norm() < 0.02 * statistics[0].norm()
 
 
 @needs_cuda
