@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 State = dict[str, "torch.Tensor"]
-MIN_ROWS_TO_COMPILE = 2_000_000  # a shorter training would not win back the time of compiling
+MIN_ROWS_TO_COMPILE = 3_000_000  # a shorter training would not win back the time of compiling
 
 
 class Trainee(Protocol):
