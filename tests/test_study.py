@@ -63,6 +63,16 @@ def test_no_two_ensembles_share_a_network():
     assert sorted(member.seed for member in pooled.spec.parents) == sorted(study.seeds)
 
 
+@pytest.mark.parametrize("seeds", [None, [8, 7], [7]])
+@pytest.mark.parametrize("run", ["temperature", "leverage"])
+def test_a_control_is_matched_to_the_pooled_ensemble_that_the_study_shows(run, seeds):
+    study = repro.Study("evidence", seeds)
+    (pooled,) = study.requests_for("cifar10", "de", study.seeds, [], {})
+    controls = study.requests_for("cifar10", run, study.seeds, [], {"target": "de"})
+    assert [each.spec.parents[0].seed for each in controls] == list(study.seeds)
+    assert {each.spec.parents[1].key for each in controls} == {pooled.spec.key}
+
+
 @pytest.mark.parametrize("given", ["7,8", "[7, 8]", "7 8", [7, 8], (7.0, "8"), range(7, 9)])
 def test_seeds_as_papermill_delivers_them(given):
     assert parse_seeds(given) == (7, 8)

@@ -121,6 +121,10 @@ class Method:
     def is_built_in(cls) -> bool:
         return cls.__module__.startswith("repro.methods.")
 
+    def pools_seeds(self) -> bool:
+        """Whether all of a study's seeds make one run, which each seed's children then share."""
+        return False
+
     def for_seeds(self, seeds: tuple[int, ...]) -> list[tuple[int, Method]]:
         """The seed and method of each run to make: one for each seed, unless they are pooled."""
         return [(seed, self) for seed in seeds]

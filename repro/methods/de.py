@@ -43,6 +43,9 @@ class DeepEnsemble(Method, name="de", label="DE"):
     pool: bool = False
     member_seeds: tuple[int, ...] = ()
 
+    def pools_seeds(self) -> bool:
+        return self.pool or bool(self.member_seeds)
+
     def for_seeds(self, seeds: tuple[int, ...]) -> list[tuple[int, Method]]:
         if self.member_seeds:  # every seed would give the same ensemble
             return [(min(seeds), self)]

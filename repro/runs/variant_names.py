@@ -45,6 +45,7 @@ VARIANT_NAMES = {
     "swag/once": "BatchNorm refreshed once",
     "swag/last_sample": "the last sample’s BatchNorm",
     "swag/leaky": "BatchNorm leaks test data",
+    "swag/text_rate": "the learning rate of the paper’s text",
     "swag/blog_script": "the blog’s script",
     "swag/blog_script_random": "the blog’s script, random start",
     "wrn": "WideResNet",

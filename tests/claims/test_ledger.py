@@ -169,7 +169,7 @@ def test_the_readmes_limits_are_the_records(published):
 
 
 def test_of_cases_that_pass_alike_the_first_is_quoted(published):
-    (finding,) = (each for each in published if each.id == "O5")
+    (finding,) = (each for each in published if (each.id, each.dataset) == ("O5", "mnist"))
     backwards = finding._replace(evidence=finding.evidence[::-1])
     assert "in the case of DE." in reading(finding)
     assert "in the case of MC Dropout." in reading(backwards)

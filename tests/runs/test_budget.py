@@ -103,7 +103,8 @@ def test_evidence_has_the_papers_cifar10_keys_and_lists_every_run():
     for request in requests:
         if request.spec.data.name == "cifar10" and "resnet" not in request.run:
             run = "de/pooled" if request.run == "de" else request.run
-            theirs = paper.requests_for("cifar10", run, paper.seeds, [], {})
+            pooled = {"de.pool": True} if run == "temperature/matched_de" else {}
+            theirs = paper.requests_for("cifar10", run, paper.seeds, [], pooled)
             assert request.spec.key in {each.spec.key for each in theirs}
     runs = {request.run for request in requests if request.spec.data.name == "cifar10"}
     assert runs >= {request.run for request in paper.requests(dataset="cifar10")}

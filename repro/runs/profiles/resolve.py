@@ -148,7 +148,9 @@ class Resolver:
         given = [*flatten(own), *self.overrides, *flatten(settings)]
         data = self._data(given)
         instance, passed_on = self._instance(kind, given)
-        return [self._spec(one, seed, data, passed_on) for seed, one in instance.for_seeds(seeds)]
+        return [
+            self._spec(one, seed, data, passed_on, seeds) for seed, one in instance.for_seeds(seeds)
+        ]
 
     def check_heeded(self, spec: Spec, variant: str, settings: Table) -> None:
         """Refuse a setting that the run would ignore, such as one that a child fixes itself."""
@@ -212,7 +214,13 @@ class Resolver:
         return True
 
     def _spec(
-        self, method: Method, seed: int, data: DataSpec, given: list[Setting], depth: int = 0
+        self,
+        method: Method,
+        seed: int,
+        data: DataSpec,
+        given: list[Setting],
+        study_seeds: tuple[int, ...] = (),
+        depth: int = 0,
     ) -> Spec:
         if depth > MAX_DEPTH:
             raise InputError(f"{method.name} builds on itself. Check its `parents`.")
@@ -220,7 +228,9 @@ class Resolver:
         for link in method.parents(seed):
             parent, rest = self._instance(method_named(link.method), given + flatten(link.settings))
             parent_seed = seed if link.seed is None else link.seed
-            parents.append(self._spec(parent, parent_seed, data, rest, depth + 1))
+            if link.seed is None and study_seeds and parent.pools_seeds():
+                ((parent_seed, parent),) = parent.for_seeds(study_seeds)
+            parents.append(self._spec(parent, parent_seed, data, rest, study_seeds, depth + 1))
         identity = method, id(data), seed, tuple(parents)
         if method.is_built_in() and (known := self._specs.get(identity)):
             return known
