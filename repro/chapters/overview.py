@@ -15,7 +15,6 @@ from repro.report.paper_facts import IN_THE_PAPER
 from repro.report.tables import estimate
 from repro.report.verdicts import badge, failing_methods, page_of, tally
 from repro.runs.results import OOD_MEAN
-from repro.runs.vocabulary import run_label
 
 CELLS = "cells"
 
@@ -74,7 +73,6 @@ def _judged(finding: Finding) -> list[object]:
     failing = failing_methods(finding) if finding.verdict is Verdict.NOT_REPRODUCED else ""
     verdict: list[list[object]] = [[badge(finding.verdict)]]
     if failing:
-        failing = failing.replace(run_label("continual/diag"), "the diagonal prior")
         verdict.append([f"Only {failing} differs."])
     elif finding.verdict is Verdict.INCONCLUSIVE and len(finding.measured) < len(finding.evidence):
         verdict.append(["We lack some of the runs."])

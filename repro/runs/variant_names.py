@@ -15,6 +15,7 @@ VARIANT_NAMES = {
     "leverage/raw": "raw features, matched to T = 2",
     "leverage/length": "length alone, matched to T = 2",
     "leverage/length_matched": "length alone, matched to LA*",
+    "continual/diag": "diagonal prior",
     "continual/no_prior": "no prior",
     "de/pooled": "pooled",
     "diag": "diagonal",
