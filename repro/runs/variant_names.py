@@ -34,6 +34,7 @@ VARIANT_NAMES = {
     "medium": "medium training",
     "map/long": "longer training",
     "blog": "the blog’s network",
+    "blog_train_mode": "the blog’s network, BatchNorm in training mode",
     "vb/blog": "the blog’s",
     "vb/blog_short": "the blog’s, shorter",
     "vb/blog_medium": "the blog’s, longer",
