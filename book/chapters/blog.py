@@ -18,13 +18,9 @@ from repro.chapters.blog import (
     data_set_pictures,
     largest_gap,
 )
-from repro.report.prose import listed
-from repro.runs.vocabulary import run_label
 
 mnist = study.experiment("table1").select(*METHODS, dataset="mnist")
-small = facts.own("cifar10")
-wide = facts.on("cifar10") if "cifar10" in study.datasets else small
-only_small = [run for run in METHODS if small.seeds(run) and not wide.seeds(run)]
+wide = facts.on("cifar10") if "cifar10" in study.datasets else facts.own("cifar10")
 
 
 def aurocs(run):
@@ -53,8 +49,8 @@ where higher is better. The [primer](primer.ipynb) explains the methods and the 
 | Table 5 | VB on MNIST: τ, the factor on the prior's term in the loss | [The blog's two sweeps](variational.ipynb#the-blogs-two-sweeps) |
 | Table 6 | SWAG on MNIST: low-rank and diagonal covariances | [Low rank against diagonal](swag.ipynb#low-rank-against-diagonal) |
 | Table 7 | SWAG on MNIST: how batch normalisation is updated | [The blog's leak on LeNet](swag.ipynb#the-blogs-leak-on-lenet) |
-| Table 8 | CIFAR-10: OOD confidence and AUROC of each method | [Our Table 1 on CIFAR-10](table1.ipynb#cifar-10), with another training recipe |
-| Table 9 | CIFAR-10: the same metrics on each OOD set | [The CIFAR-10 comparisons](#the-cifar-10-comparisons), below, with another training recipe |
+| Table 8 | CIFAR-10: OOD confidence and AUROC of each method | [Our Table 1 on CIFAR-10](table1.ipynb#cifar-10), and [the blog's own network](laplace.ipynb#the-blogs-cifar-10-network) |
+| Table 9 | CIFAR-10: the same metrics on each OOD set | [The CIFAR-10 comparisons](#the-cifar-10-comparisons), below |
 | Table 10 | VB on CIFAR-10: τ and the number of epochs | [The blog's setting against the paper's](variational.ipynb#the-blogs-setting-against-the-papers), on a smaller network |
 | Figure 3 | pictures of the data sets | [The data sets](#the-data-sets), below |
 | Figure 7 | results on each OOD set | [Results on each OOD set](#results-on-each-ood-set), below |
@@ -138,39 +134,34 @@ The blog's Tables 8 and 9 and its Figures 13 to 16 compare the methods on CIFAR-
 residual network WRN-16-4. The blog trained that network for 150 epochs without dropout. The paper
 trains it for 100 epochs with a dropout rate of 0.3, and we follow the paper. **The blog's network
 is therefore another setting**, and runs with the paper's recipe can neither confirm nor refute the
-blog's CIFAR-10 numbers.
+blog's CIFAR-10 numbers. For MAP, LA and LA\\*, we also trained one network with the blog's recipe.
 """
 
 # %% tags=["remove-input"]
 by_ood_set(wide.results.select(*METHODS, *ON_THE_BLOGS_NETWORK)).captioned(
-    f"Our runs on {wide.label}, beside the blog's Table 9. The blog's network is another setting: "
-    "a WRN-16-4 that trained for 150 epochs without dropout."
+    f"Our runs on {wide.label}, beside the blog's Table 9. Only the rows that name the blog's "
+    "network have the blog's recipe."
 ) if wide.results else None
 
 # %% [markdown] tags=["finding"]
 """
-Shown if: `wide.seeds("la_star")`
+Shown if: `wide.seeds("la_star/blog")`
 
-Question: On CIFAR-100, does LA* lower the confidence of a CIFAR-10 network and leave its AUROC
-unchanged?
+Question: With the blog's recipe, do MAP and LA* give the blog's results on CIFAR-100?
 
-Our results on {{ wide.label }} come from {{ wide.networks("map") }}. On the OOD set CIFAR-100, our
-MAP is close to the blog's: its confidence is {{ wide.mean("map", "confidence", "cifar100") }}%,
-against the blog's {{ blogs("map", "confidence") }}%. The Laplace approximations differ more. Our
-LA* has a confidence of {{ wide.mean("la_star", "confidence", "cifar100") }}%, against the blog's
+**With the blog's recipe, we come close to its confidences, but not to its AUROC for Laplace.** On the OOD set CIFAR-100, our MAP has a confidence of
+{{ wide.mean("map/blog", "confidence", "cifar100") }}%, against the blog's {{ blogs("map", "confidence") }}%. Our
+LA* has {{ wide.mean("la_star/blog", "confidence", "cifar100") }}%, against the blog's
 {{ blogs("la_star", "confidence") }}%. In the blog, LA* also lowers the AUROC, from
-{{ blogs("map", "auroc") }} to {{ blogs("la_star", "auroc") }}. In our runs the AUROC barely
-changes: it is {{ wide.mean("map", "auroc", "cifar100") }} for MAP and
-{{ wide.mean("la_star", "auroc", "cifar100") }} for LA*. The Laplace chapter tests
-[a possible cause](laplace.ipynb#batchnorm-in-training-mode) of the blog's lower AUROC.
+{{ blogs("map", "auroc") }} to {{ blogs("la_star", "auroc") }}. In our run the AUROC barely
+changes: it is {{ wide.mean("map/blog", "auroc", "cifar100") }} for MAP and
+{{ wide.mean("la_star/blog", "auroc", "cifar100") }} for LA*. The Laplace chapter finds
+[the likely cause](laplace.ipynb#the-blogs-cifar-10-network) of the blog's lower AUROC.
 
 Grounds:
-- `wide.below("la_star", "map", "confidence", "cifar100")`
-- `wide.close("la_star", "map", "auroc", "cifar100", within=1)`
-- MAP's confidence is within 3 points of the blog's:
-  `abs(wide.mean("map", "confidence", "cifar100") - blogs("map", "confidence")) < 3`
-- LA*'s confidence is over 5 points above the blog's:
-  `wide.mean("la_star", "confidence", "cifar100") > blogs("la_star", "confidence") + 5`
+- `wide.close("la_star/blog", "map/blog", "auroc", "cifar100", within=1)`
+- both confidences are within 2 points of the blog's:
+  `all(abs(wide.mean(f"{run}/blog", "confidence", "cifar100") - blogs(run, "confidence")) < 2 for run in ("map", "la_star"))`
 """
 
 # %% [markdown] tags=["finding"]
@@ -186,18 +177,4 @@ digits again from the original photographs.
 Grounds:
 - the runs were scored on the re-cropped SVHN test digits:
   `wide.mean("map", "confidence", "svhn_test_recrop") > 0`
-"""
-
-# %% [markdown] tags=["finding"]
-"""
-Shown if: `only_small`
-
-Question: Which methods were run only on the smaller network?
-
-The figure lacks {{ listed(map(run_label, only_small)) }}, which we ran only on a smaller network.
-An [appendix](small_network.ipynb) shows those runs on {{ small.label }}, and explains why they say
-little about a large network.
-
-Grounds:
-- these methods have runs on the smaller network alone: `len(only_small) > 0`
 """

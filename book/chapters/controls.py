@@ -202,14 +202,31 @@ def gaps(a, b, metric="confidence"):
 """
 Question: Does the matched temperature also beat LA* on CIFAR-10?
 
-**The matched temperature also wins on CIFAR-10.** On WRN-16-4, its mean confidence over both sets is
+**The matched temperature also wins on CIFAR-10.** On {{ wide.networks(to_star) }} of the type WRN-16-4, its mean confidence over both sets is
 {{ wide.mean(to_star) }}%, against {{ wide.mean("la_star") }}% for LA*. Its AUROC is
 {{ wide.mean(to_star, "auroc") }} against {{ wide.mean("la_star", "auroc") }}.
 
 Grounds:
 - `wide.below(to_star, "la_star")`
 - `wide.below("la_star", to_star, "auroc")`
-- `wide.standing("la_star", to_star, of="one network")`
+- `wide.standing("la_star", to_star)`
+"""
+
+# %% [markdown] tags=["finding"]
+"""
+Shown if: `wide.seeds("temperature/matched_de")`
+
+Question: Does the deep ensemble beat its matched temperature on CIFAR-10, and do the other methods?
+
+As on MNIST, the deep ensemble beats its matched temperature, by {{ wide.gap("temperature/matched_de", "de") }} points
+of OOD confidence. LA, VB, CSGHMC and MC Dropout are all more confident on OOD images than their matched
+temperatures, although each of the last three has only one seed. Our two seeds of SWAG show no clear difference.
+
+Grounds:
+- `wide.claim("O5")`
+- `wide.below("temperature/matched_" + run, run) for run in ("la", "vb", "csghmc", "mc_dropout")`
+- SWAG's interval includes zero: `not wide.below("swag", "temperature/matched_swag") and not wide.below("temperature/matched_swag", "swag")`
+- those three methods have one seed, and SWAG two: `[wide.seeds(run) for run in ("vb", "csghmc", "mc_dropout", "swag")] == [1, 1, 1, 2]`
 """
 
 # %% [markdown] tags=["finding"]

@@ -13,6 +13,7 @@ from repro.chapters.corruptions import corruption_sheet, corruptions_against_pap
 results = facts.experiment("corruptions")
 resnets, ablations = facts.experiment("corrupted_resnets"), facts.experiment("corrupted_ablations")
 wide, matched = facts.on("cifar10", "temperature/matched"), "temperature/matched"
+others = "map", "de", "vb", "csghmc", "swag", "la"
 worst, levels = (
     {"metric": "nll", "eval_set": "corrupted_5"},
     [f"corrupted_{n}" for n in range(1, 6)],
@@ -78,6 +79,25 @@ Grounds:
   *levels], levels))`
 - our NLL for MAP is above the paper's:
   `wide.mean("map", **worst) > wide.theirs("paper", "map", "nll", "cifar10c_5")`
+"""
+
+# %% [markdown] tags=["finding"]
+"""
+Shown if: `wide.seeds("vb") and wide.seeds("csghmc")`
+
+Question: Does LA* have the lowest NLL of the paper's methods on corrupted images?
+
+From severity 2 on, LA* has the lowest mean NLL of the paper's seven methods, as in Figure 4. At severity 5, even the deep
+ensemble has an NLL of {{ wide.mean("de", **worst):.2f }}, although its accuracy is the highest. The ledger calls this ranking inconclusive, because we have only
+one run each of VB and CSGHMC.
+
+Grounds:
+- LA* has the lowest mean NLL at severities 2 to 5:
+  `all(wide.mean("la_star", "nll", level) < wide.mean(run, "nll", level) for run in others for level in levels[1:])`
+- DE has the highest mean accuracy at severity 5:
+  `max([*others, "la_star"], key=lambda run: wide.mean(run, "accuracy", "corrupted_5")) == "de"`
+- `wide.claim("O18", "inconclusive")`
+- VB and CSGHMC have one seed each: `wide.seeds("vb") == wide.seeds("csghmc") == 1`
 """
 
 # %% tags=["remove-input"]

@@ -15,8 +15,8 @@ it?*
 from repro.chapters.csghmc import against_the_paper, restart_rises, seed_range
 from repro.course import readings
 
-results = study.experiment("csghmc")
-cifar = facts.own("cifar10")
+results = facts.strongest(study.experiment("csghmc"))
+cifar = facts.on("cifar10", "map", "de", "csghmc")
 
 # %% [markdown] tags=["finding"]
 """
@@ -276,22 +276,20 @@ Grounds:
 
 # %% [markdown] tags=["finding"]
 """
-Shown if: `cifar.seeds("csghmc")`
+Shown if: `"cifar10" in study.datasets`
 
-Question: On CIFAR-10, does CSGHMC have a low OOD confidence only because it underfits?
+Question: On CIFAR-10, does CSGHMC match the paper, and does it have a lower AUROC than MAP?
 
-On {{ cifar.label }}, CSGHMC has the lowest OOD confidence of the three methods, but only because it
-underfits. We shortened the chain to {{ readings.setting(cifar, "csghmc", "epochs") }} epochs, and
-its accuracy is {{ cifar.mean("csghmc", "accuracy") }}%, against
-{{ cifar.mean("map", "accuracy") }}% for MAP. It has a low confidence on the test images too. These
-runs say nothing about the paper's longer chain.
+We ran one chain on {{ cifar.label }}. On the OOD set CIFAR-100, it has a confidence of
+{{ cifar.mean("csghmc", eval_set="cifar100") }}% and an AUROC of {{ cifar.mean("csghmc", "auroc", "cifar100") }}. The paper reports
+{{ cifar.theirs("paper", "csghmc", eval_set="cifar100") }}% and {{ cifar.theirs("paper", "csghmc", "auroc", "cifar100") }}. The chain is less confident on
+those images than MAP is, but its AUROC is also below MAP's {{ cifar.mean("map", "auroc", "cifar100") }}, so it detects them less well.
 
 Grounds:
-- `cifar.below("csghmc", "map", "accuracy", by=3)`
-- `cifar.below("csghmc", "map", "confidence", "test", by=5)`
-- its mean OOD confidence is the lowest:
-  `cifar.mean("csghmc") < min(cifar.mean("map"), cifar.mean("de"))`
-- it runs for under 200 epochs: `readings.setting(cifar, "csghmc", "epochs") < 200`
+- there is one chain: `cifar.seeds("csghmc") == 1`
+- both of its numbers are within 1 point of the paper's, and below MAP's:
+  `all(abs(cifar.mean("csghmc", m, "cifar100") - cifar.theirs("paper", "csghmc", m, "cifar100")) < 1 and
+  cifar.mean("csghmc", m, "cifar100") < cifar.mean("map", m, "cifar100") for m in ("confidence", "auroc"))`
 """
 
 # %% [markdown]

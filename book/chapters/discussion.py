@@ -16,8 +16,7 @@ matched = "temperature/matched"
 Question: Does Laplace lower the confidence on unfamiliar images, and does a constant do better?
 
 Is Laplace "effortless Bayesian deep learning", as the paper's title says? It is effortless, and our
-new code reproduces most of the numbers that we could test. The errors that we found affect only smaller
-results. **Our main doubt is about what the numbers show.** Any method can lower its confidence on
+new code reproduces most of the numbers that we could test. The errors that we found affect only smaller results and one baseline, SWAG. **Our main doubt is about what the numbers show.** Any method can lower its confidence on
 out-of-distribution (OOD) images by doubting every image. A constant temperature does exactly that,
 and it beats LA* on both measures of the paper's main table.
 
@@ -42,8 +41,7 @@ Question: Does the length of the features explain the behaviour of LA*?
 
 Last-layer Laplace holds the network's features fixed, and its doubt grows with their length. Whether
 that helps depends on the data. LA* is worse than a constant temperature on MNIST and CIFAR-10, and
-better on Fashion-MNIST. The ensemble and Laplace over all layers both treat the features as uncertain, and both
-beat their matched temperatures on MNIST. VB and SWAG also treat the features as uncertain, yet their OOD
+better on Fashion-MNIST. The ensemble and Laplace over all layers both treat the features as uncertain, and both beat their matched temperatures on MNIST. The ensemble does so on CIFAR-10 too. VB and SWAG also treat the features as uncertain, yet on MNIST their OOD
 confidence is no lower than that of their matched temperatures. So uncertain features alone are not enough.
 
 Grounds:
@@ -53,6 +51,7 @@ Grounds:
 - `wide.below(matched, "la_star")`
 - `fashion.below("la_star", matched)`
 - `facts.below("de", "temperature/matched_de")`
+- `wide.below("de", "temperature/matched_de")`
 - `facts.close(run, f"temperature/matched_{run}") for run in ("vb", "swag")`
 """
 
@@ -87,6 +86,22 @@ layer. The likely cause is that this run used different training settings. With 
 Grounds:
 - `facts.claim(claim) for claim in ("B1", "B2", "B3", "B5", "B6c", "B7", "B9")`
 - `facts.claim("B6", "not reproduced")`
+"""
+
+# %% [markdown] tags=["finding"]
+"""
+Shown if: `wide.seeds("la_star/blog")`
+
+Question: Does the blog's network explain why its LA* is less confident than the paper's on CIFAR-10?
+
+On CIFAR-10, the blog's LA* is far less confident than the paper's, and the blog suspects that the two tuned the prior
+differently. We find that [the network is the cause](laplace.ipynb#the-blogs-cifar-10-network). With one and the same tuning, LA* lowers the
+OOD confidence by {{ wide.gap("map", "la_star"):.0f }} points on the paper's network, and by
+{{ wide.gap("map/blog", "la_star/blog"):.0f }} points on the blog's, which trains for longer and without dropout.
+
+Grounds:
+- `wide.claim("B10", "not reproduced")`
+- `wide.claim("B10c", "holds on one network")`
 """
 
 # %% [markdown]

@@ -11,8 +11,8 @@ experiments = ["ensembles"]
 # %% tags=["remove-cell"]
 from repro.course import readings
 
-results = study.experiment("ensembles")
-cifar = facts.own("cifar10")
+results = facts.strongest(study.experiment("ensembles"))
+cifar = facts.on("cifar10", "map", "de")
 
 # %% [markdown] tags=["finding"]
 """
@@ -223,7 +223,7 @@ Grounds:
 
 # %% [markdown] tags=["finding"]
 """
-Shown if: `cifar.seeds("de")`
+Shown if: `"cifar10" in study.datasets`
 
 Question: Does the ensemble lower the OOD confidence and raise the AUROC on CIFAR-10?
 

@@ -10,7 +10,7 @@ which of these costly runs are on record, and gives their results.
 """
 
 # %% tags=["remove-cell"]
-from repro.chapters.evidence import priority_reading, priority_table
+from repro.chapters.evidence import priority_reading, priority_table, unrun_table
 from repro.runs.evidence import on_record_in
 
 evidence = on_record_in("evidence", study)
@@ -41,6 +41,9 @@ This page computes nothing. It reads both the published records and any records 
 
 # %% tags=["remove-input"]
 priority_table(evidence).captioned("The costly runs, with the most informative first.")
+
+# %% tags=["remove-input"]
+unrun_table(study).captioned("The CIFAR-10 runs that we lack, and the commands that compute them.")
 
 # %% tags=["remove-input"]
 report.Blocks(

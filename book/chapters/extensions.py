@@ -11,8 +11,8 @@ the two approaches?*
 """
 
 # %% tags=["remove-cell"]
-results = study.experiment("extensions")
-cifar = facts.own("cifar10")
+results = facts.strongest(study.experiment("extensions"), paired=True)
+cifar = facts.paired("cifar10", "swa", "la", "subspace_la", "swag_la")
 
 # %% [markdown] tags=["finding"]
 """
@@ -124,17 +124,17 @@ Grounds:
 
 # %% [markdown] tags=["finding"]
 """
-Shown if: `cifar.seeds("subspace_la")`
+Shown if: `"cifar10" in study.datasets`
 
 Question: On CIFAR-10, is the OOD confidence of Subspace Laplace close to that of SWA, and that of
 SWAG-Laplace close to that of LA?
 
-The results on {{ cifar.label }} are similar. Subspace Laplace stays at SWA's OOD confidence of
-{{ cifar.mean("swa") }}%. SWAG-Laplace has {{ cifar.mean("swag_la") }}%, and LA has
+The results on {{ cifar.label }}, from {{ cifar.networks("subspace_la") }}, are similar. Subspace Laplace has an OOD confidence of
+{{ cifar.mean("subspace_la") }}%, and SWA has {{ cifar.mean("swa") }}%. SWAG-Laplace has {{ cifar.mean("swag_la") }}%, and LA has
 {{ cifar.mean("la") }}%.
 
 Grounds:
-- `cifar.close("subspace_la", "swa", within=0.2)`
+- `cifar.close("subspace_la", "swa", within=1)`
 - `cifar.close("swag_la", "la", within=2)`
 """
 

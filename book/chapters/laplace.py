@@ -23,15 +23,16 @@ more than lowering the confidence on every image?*
 from repro.chapters.laplace import drop_against_loss, prior_search
 from repro.course import readings
 
-structures = study.experiment("laplace_structure")
-priors = study.experiment("laplace_prior")
-links = study.experiment("laplace_link")
-controls = study.experiment("laplace_control")
+structures = facts.strongest(study.experiment("laplace_structure"), paired=True)
+priors = facts.strongest(study.experiment("laplace_prior"), paired=True)
+links = facts.strongest(study.experiment("laplace_link"), paired=True)
+controls = facts.strongest(study.experiment("laplace_control"))
 training = study.experiment("laplace_training")
-batchnorm = study.experiment("laplace_batchnorm")
+batchnorm = facts.strongest(study.experiment("laplace_batchnorm"), paired=True)
 library = study.experiment("laplace_library")
 resnets = facts.experiment("resnets")
 cifar, wide = facts.own("cifar10"), facts.on("cifar10")
+ablated = facts.paired("cifar10", "map", "la/grid", "la/mc", "la_star/train_mode")
 has_cifar = "cifar10" in study.datasets
 
 # %% [markdown] tags=["finding"]
@@ -345,7 +346,8 @@ telling test images from OOD images by their confidence.
 """
 
 # %% tags=["remove-input"]
-report.provenance(structures, priors, links, controls, training, batchnorm, library)
+on_mnist = training.select(dataset="mnist")
+report.provenance(structures, priors, links, controls, on_mnist, batchnorm, library)
 
 # %% [markdown]
 r"""
@@ -441,17 +443,17 @@ Question: On CIFAR-10, do LA and LA* still lower the OOD confidence when a grid 
 prior?
 
 The paper's CIFAR-10 network, WRN-16-4, is overconfident, so the grid search does add uncertainty
-there. With the prior from the search, LA lowers the OOD confidence by
-{{ wide.gap("map", "la/grid") }} points, and LA* by {{ wide.gap("map", "la_star/grid") }}. With the
-prior from the marginal likelihood, they lower it by {{ wide.gap("map", "la") }} and
-{{ wide.gap("map", "la_star") }} points.
+there. We tried it on {{ ablated.networks("la/grid") }}. With the prior from the search, LA lowers the OOD confidence by
+{{ ablated.gap("map", "la/grid") }} points, and LA* by {{ ablated.gap("map", "la_star/grid") }}. With the
+prior from the marginal likelihood, they lower it by {{ ablated.gap("map", "la") }} and
+{{ ablated.gap("map", "la_star") }} points.
 
 Grounds:
-- `wide.below("la/grid", "map")`
-- `wide.below("la_star", "la_star/grid")`
+- `ablated.below("la/grid", "map")`
+- `ablated.below("la_star", "la_star/grid")`
 - MAP's test confidence is above its accuracy:
-  `wide.mean("map", "confidence", "test") > wide.mean("map", "accuracy")`
-- `wide.standing("la/grid", "la_star/grid", of="one network")`
+  `ablated.mean("map", "confidence", "test") > ablated.mean("map", "accuracy")`
+- `ablated.standing("la/grid", "la_star/grid", of="one network")`
 """
 
 # %% tags=["remove-input"]
@@ -527,16 +529,16 @@ Question: On CIFAR-10, how much of the drop in OOD confidence comes from the cur
 from the link?
 
 **The curvature and the link matter on the paper's CIFAR-10 network too.** On WRN-16-4
-({{ wide.networks("la_star") }}), LA lowers the OOD confidence by {{ wide.gap("map", "la") }} points
-and LA* by {{ wide.gap("map", "la_star") }}. As on MNIST, the EF causes much of LA*'s drop, since
-the full GGN gives only {{ wide.gap("map", "la/full") }} points. Under the Monte Carlo link, LA
-keeps {{ wide.share("la/mc", "la") }}% of its drop, and LA*'s drop is
-{{ wide.gap("map", "la_star/mc") }} points.
+({{ ablated.networks("la_star") }}), LA lowers the OOD confidence by {{ ablated.gap("map", "la") }} points
+and LA* by {{ ablated.gap("map", "la_star") }}. As on MNIST, the EF causes much of LA*'s drop, since
+the full GGN gives only {{ ablated.gap("map", "la/full") }} points. Under the Monte Carlo link, LA
+keeps {{ ablated.share("la/mc", "la") }}% of its drop, and LA*'s drop is
+{{ ablated.gap("map", "la_star/mc") }} points.
 
 Grounds:
-- `wide.below("la_star", ["map", "la/full"])`
-- `wide.below("la", "la/mc")`
-- `wide.standing("la/full", "la/mc", "la_star/mc", of="one network")`
+- `ablated.below("la_star", ["map", "la/full"])`
+- `ablated.below("la", "la/mc")`
+- `ablated.standing("la/full", "la/mc", "la_star/mc", of="one network")`
 """
 
 # %% tags=["remove-input"]
@@ -607,15 +609,6 @@ report.Folded(
         "OOD columns can be compared."
     ),
 )
-
-# %% tags=["remove-input"]
-on_wide = wide.results.select(*structures.runs, *priors.runs, *links.runs, *controls.runs)
-details = report.Folded(
-    "Every structure, prior, link and temperature on CIFAR-10",
-    report.provenance(on_wide),
-    report.metrics_table(on_wide, *columns, "ece").captioned("Each row changes one ingredient."),
-)
-details if has_cifar else None
 
 # %% [markdown]
 r"""
@@ -712,12 +705,9 @@ a method.**
 
 # %% tags=["remove-cell"]
 mistaken = "la_star/train_mode"
-ours = {m: wide.mean(mistaken, m, "cifar100") for m in ("confidence", "auroc")} if has_cifar else {}
-blog = {m: wide.theirs("blog", "la_star", m, "cifar100") for m in ours}
 
 # %% tags=["remove-input"]
-on_strongest = wide.results.select(*batchnorm.runs) if has_cifar else batchnorm
-report.metrics_table(on_strongest, *columns).captioned(
+report.metrics_table(batchnorm, *columns).captioned(
     "Laplace with BatchNorm in evaluation mode and in training mode. Compare the AUROC column."
 )
 
@@ -727,42 +717,71 @@ Shown if: `has_cifar`
 
 Question: On CIFAR-10, does BatchNorm in training mode lower LA*'s AUROC or its OOD confidence?
 
-**The mistake lowers the AUROC, and hardly changes the OOD confidence.** On {{ wide.label }} it
-lowers LA*'s AUROC by {{ wide.gap("la_star", mistaken, "auroc") }} points. The OOD confidence is
-{{ wide.mean("la_star") }}% without the mistake, and {{ wide.mean(mistaken) }}% with it.
+**The mistake lowers the AUROC, and hardly changes the OOD confidence.** On {{ ablated.label }} it
+lowers LA*'s AUROC by {{ ablated.gap("la_star", mistaken, "auroc") }} points. The OOD confidence is
+{{ ablated.mean("la_star") }}% without the mistake, and {{ ablated.mean(mistaken) }}% with it.
 
 Grounds:
-- `wide.below(mistaken, "la_star", "auroc")`
-- the OOD confidence changes by under 3 points: `abs(wide.gap(mistaken, "la_star")) < 3`
+- `ablated.below(mistaken, "la_star", "auroc")`
+- the OOD confidence changes by under 3 points: `abs(ablated.gap(mistaken, "la_star")) < 3`
+"""
+
+# %% [markdown]
+"""
+### The blog's CIFAR-10 network
+
+On CIFAR-10, the blog's Laplace approximations differ from the paper's in two ways. They are less confident on OOD images, and their AUROC is
+lower than MAP's. The blog suspects that the paper tuned the prior by another method. But the blog also trained its network differently, for
+150 epochs without dropout, and its evaluation code appears to leave BatchNorm in training mode.
+"""
+
+# %% tags=["remove-cell"]
+theirs, theirs_mistaken, near = "la_star/blog", "la_star/blog_train_mode", {"eval_set": "cifar100"}
+blog = {m: wide.theirs("blog", "la_star", m, **near) for m in ("confidence", "auroc")}
+
+# %% [markdown] tags=["finding"]
+"""
+Shown if: `has_cifar and wide.seeds(theirs)`
+
+Question: Does the blog's network explain the low OOD confidence of its LA*?
+
+**The blog's low confidence comes from its network, and not from the tuning.** We trained {{ wide.networks(theirs) }} with the blog's recipe, and tuned the prior by the marginal
+likelihood, exactly as on the paper's network. On CIFAR-100, LA* then has a confidence of {{ wide.mean(theirs, **near) }}%, and the blog reports
+{{ blog["confidence"] }}%. On the paper's network, we find {{ wide.mean("la_star", **near) }}%, and the paper reports
+{{ wide.theirs("paper", "la_star", **near) }}%. The blog's network fits its training set more closely, and the previous section showed that a close fit
+strengthens LA*.
+
+Grounds:
+- `wide.claim("B10", "not reproduced")`
+- `wide.claim("B10c", "holds on one network")`
+- our confidence is within 2 points of the blog's: `abs(wide.mean(theirs, **near) - blog["confidence"]) < 2`
+- the blog's network ends with the lower training loss: `readings.final_loss(wide, "map/blog") < readings.final_loss(wide, "map")`
 """
 
 # %% [markdown] tags=["finding"]
 """
-Shown if: `has_cifar`
+Shown if: `has_cifar and wide.seeds(theirs_mistaken)`
 
-Question: Does BatchNorm in training mode give the blog's results for LA* on CIFAR-10?
+Question: Does BatchNorm in training mode explain the low AUROC of the blog's LA*?
 
-The blog's evaluation code appears to make this mistake on CIFAR-10, and its AUROC for LA* does fall
-below MAP's. With CIFAR-100 as the OOD set, the blog has an AUROC of {{ blog["auroc"] }}, and the
-mistake gives us {{ ours["auroc"] }}. But the blog's OOD confidence on that set is
-{{ blog["confidence"] }}%, far below our {{ ours["confidence"] }}%. The blog blames the marginal
-likelihood for its low confidence, although the paper and every row above use it too. We cannot test
-either explanation, because the blog's network is another setting. It trained for 150 epochs without
-dropout, and our WRN-16-4 trained for 100 epochs with dropout.
+**BatchNorm in training mode explains the blog's low AUROC.** On the blog's network, LA* has an AUROC of {{ wide.mean(theirs, "auroc", **near) }} when
+BatchNorm is in evaluation mode, and of {{ wide.mean(theirs_mistaken, "auroc", **near) }} when it is in training mode. The blog reports
+{{ blog["auroc"] }}.
 
 Grounds:
-- `wide.below(mistaken, "la_star", "auroc", "cifar100")`
-- our confidence is over 8 points above the blog's: `ours["confidence"] > blog["confidence"] + 8`
-- `wide.standing("la_star", of="one network")`
-- `wide.claim("B10", "not tested")`
+- `wide.below(theirs_mistaken, theirs, "auroc", **near, by=2)`
+- with the mistake, our AUROC is within 1 point of the blog's: `abs(wide.mean(theirs_mistaken, "auroc", **near) - blog["auroc"]) < 1`
 """
 
 # %% tags=["remove-input"]
-details = report.Folded(
-    "The same ablation on the course's smaller network",
-    report.metrics_table(batchnorm, *columns).captioned("Compare the AUROC column again."),
+on_theirs = wide.results.select(
+    "map/blog", "la/blog", "la/blog_train_mode", theirs, theirs_mistaken
 )
-details if {run.spec.key for run in batchnorm} != {run.spec.key for run in on_strongest} else None
+report.metrics_table(
+    on_theirs, ("confidence", "cifar100"), ("auroc", "cifar100"), "accuracy"
+).captioned(
+    "Laplace on the blog's network, with BatchNorm in each of its two modes."
+) if has_cifar and on_theirs else None
 
 # %% [markdown]
 """
@@ -810,7 +829,7 @@ report.Folded(
 )
 
 # %% tags=["remove-input"]
-about_cifar = ["B10", "B10b"] if has_cifar else []
+about_cifar = ["B10", "B10b", "B10c"] if has_cifar else []
 report.folded_verdicts(facts, "P1", "P3", "B8", "B9", *about_cifar, "B11", "O1", "O2", "O4", "O4b")
 
 # %% [markdown]

@@ -230,7 +230,7 @@ Grounds:
 - `fashion.claim(claim) for claim in ("O16", "O16e")`
 - `facts.on("cifar10", "leverage/resnet20-2").claim("O16b")`
 - `facts.on("cifar10_few").claim("O16c")`
-- `wide.claim("O16d", "yes", "not tested")`
+- `wide.claim("O16d")`
 """
 
 # %% tags=["remove-input"]
@@ -260,7 +260,7 @@ Shown if: `"fashion" in named`
 Question: Does the leverage temperature detect OOD images as well as an ensemble?
 
 **The leverage temperature is not the best detector.** We hoped that it would match the AUROC
-of an ensemble of five networks. It comes close on MNIST. On Fashion-MNIST, however, the leverage
+of an ensemble of five networks. It does so on CIFAR-10, and comes close on MNIST. On Fashion-MNIST, however, the leverage
 temperature has an AUROC of {{ fashion.mean(COOLED, "auroc") }}, against
 {{ fashion.mean("de/pooled", "auroc") }} for the ensemble. Even LA* does better there, with
 {{ fashion.mean("la_star", "auroc") }}, because on that data set the OOD images have the longer feature
@@ -275,6 +275,7 @@ Grounds:
 - all-layer Laplace has the higher mean AUROC on both:
   `all(f.mean(every, "auroc") > f.mean(COOLED, "auroc") for f in (all_layers, fashion))`
 - `fashion.claim("O17", "no")`
+- `wide.claim("O17")`
 - `facts.close(COOLED, "de", "auroc")`
 - wherever a score wins, the best one is a distance:
   `bool(beaten) and all(best_score(n)[0].startswith(("Mahalanobis", "Nearest")) for n in beaten)`

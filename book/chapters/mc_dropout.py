@@ -19,10 +19,10 @@ from repro.chapters.mc_dropout import (
 )
 
 rates = study.experiment("dropout_rate")
-passes = study.experiment("dropout_passes")
+passes = facts.strongest(study.experiment("dropout_passes"), paired=True)
 for dataset in passes.datasets:  # the plain network, which the findings compare with
     study.run("map", dataset)
-cifar, wide = facts.own("cifar10"), facts.on("cifar10", "map", "mc_dropout")
+wide = facts.paired("cifar10", "map", "mc_dropout")
 has_cifar = "cifar10" in study.datasets
 
 # %% [markdown] tags=["finding"]
@@ -370,20 +370,19 @@ here only if your data sets include CIFAR-10.
 """
 Shown if: `has_cifar`
 
-Question: On the course's CIFAR-10 network, does MC Dropout lower the OOD confidence, and does it
-raise the AUROC?
+Question: On CIFAR-10, does MC Dropout lower the OOD confidence, and does it raise the AUROC?
 
 **The gain in AUROC does not carry over to CIFAR-10.** Our wide residual networks (WRN) are already
-trained with dropout, so MC Dropout uses MAP's weights. On {{ cifar.label }} the masks lower the OOD
-confidence from {{ cifar.mean("map") }}% to {{ cifar.mean("mc_dropout") }}%. But the test confidence
-falls too, and the AUROC goes *down*, from {{ cifar.mean("map", "auroc") }} to
-{{ cifar.mean("mc_dropout", "auroc") }}. On MNIST we compared networks that were trained without and
+trained with dropout, so MC Dropout uses MAP's weights. On {{ wide.label }}, with {{ wide.networks("mc_dropout") }}, the masks lower the OOD
+confidence from {{ wide.mean("map") }}% to {{ wide.mean("mc_dropout") }}%. But the test confidence
+falls too, and the AUROC goes *down*, from {{ wide.mean("map", "auroc") }} to
+{{ wide.mean("mc_dropout", "auroc") }}. On MNIST we compared networks that were trained without and
 with dropout, so part of the gain there may come from the training.
 
 Grounds:
-- `cifar.below("mc_dropout", "map")`
-- `cifar.below("mc_dropout", "map", "confidence", "test")`
-- `cifar.below("mc_dropout", "map", "auroc")`
+- `wide.below("mc_dropout", "map")`
+- the mean test confidence falls: `wide.gap("map", "mc_dropout", "confidence", "test") > 0`
+- `wide.below("mc_dropout", "map", "auroc")`
 - `facts.below("map", "mc_dropout", "auroc")`
 """
 
@@ -394,10 +393,8 @@ Shown if: `has_cifar and wide.standing("mc_dropout", of="one network")`
 Question: On the paper's CIFAR-10 network, WRN-16-4, how does MC Dropout compare with MAP and with
 temperature scaling?
 
-On the paper's network, WRN-16-4 ({{ wide.networks("mc_dropout") }}), the masks lower the OOD
-confidence by {{ wide.gap("map", "mc_dropout") }} points and the ECE by
-{{ wide.gap("map", "mc_dropout", "ece") }} points. They also lower the AUROC, by
-{{ wide.gap("map", "mc_dropout", "auroc") }} points. Temperature scaling, tuned on validation
+The masks do improve the calibration on that network: they lower the ECE by
+{{ wide.gap("map", "mc_dropout", "ece") }} points. Temperature scaling, tuned on validation
 images, needs only one pass, and has about the same test confidence and ECE. Its OOD confidence is
 {{ wide.gap("mc_dropout", "temperature") }} points lower than MC Dropout's, and its AUROC is
 {{ wide.gap("temperature", "mc_dropout", "auroc") }} points higher.

@@ -80,15 +80,19 @@ Grounds:
 
 # %% [markdown] tags=["finding"]
 """
-Question: Does Laplace lower the confidence on unfamiliar photographs?
+Question: Does Laplace lower the confidence on unfamiliar photographs, and do the methods match the paper there?
 
-[On photographs (CIFAR-10)](table1.ipynb#cifar-10), we have trained {{ wide.networks("la_star") }}
-of the paper's kind. There too, LA* lowers the confidence on unfamiliar photographs
-from {{ wide.mean("map", eval_set="cifar100") }}% to {{ wide.mean("la_star", eval_set="cifar100") }}%.
+[On photographs (CIFAR-10)](table1.ipynb#cifar-10), we trained {{ wide.networks("la_star") }} of the
+paper's kind, and all four baselines. On unfamiliar photographs from CIFAR-100, LA* lowers the confidence from
+{{ wide.mean("map", eval_set="cifar100") }}% to {{ wide.mean("la_star", eval_set="cifar100") }}%. For six of the seven
+methods, our confidence on those photographs is within {{ wide.largest_miss("confidence", "swag", eval_set="cifar100") }} points of the
+paper's. The exception is SWAG, whose results are changed by [a bug in the paper's code](swag.ipynb#whose-batchnorm-statistics).
 
 Grounds:
 - `wide.below("la_star", "map", eval_set="cifar100")`
-- `wide.claim(claim, "holds on one network") for claim in ("P1", "P3")`
+- `wide.claim("P1")`
+- the other six methods are within 1 point of the paper: `wide.largest_miss("confidence", "swag", eval_set="cifar100") < 1`
+- `wide.below("swag/last_sample", "swag", eval_set="cifar100", by=2)`
 """
 
 # %% [markdown] tags=["finding"]
@@ -171,7 +175,7 @@ Grounds:
 - `fashion.claim("O16")`
 - `facts.on("cifar10", "leverage/resnet20-2").claim("O16b")`
 - `facts.on("cifar10_few").claim("O16c")`
-- `wide.claim("O16d", "yes", "not tested")`
+- `wide.claim("O16d")`
 - `fashion.below(COOLED, ["la_star", "de/pooled"], "auroc")`
 - `facts.below("la_star", "leverage/matched", "confidence", "uniform_1000", by=20)`
 """

@@ -22,6 +22,7 @@ optimisation gives the same answer as the plain code.
 # %% tags=["remove-cell"]
 from repro.chapters.performance import (
     audit_cost_table,
+    epoch_table,
     flops_reading,
     julia_check,
     overhead_table,
@@ -41,6 +42,9 @@ overhead_table().captioned(
 
 # %% tags=["remove-input"]
 flops_reading()
+
+# %% tags=["remove-input"]
+epoch_table().captioned("The time of one epoch of WRN-16-4 on CIFAR-10.")
 
 # %% [markdown]
 """
@@ -64,7 +68,7 @@ Denormal numbers slow down an Intel processor about tenfold, and an AMD processo
 | SWAG | The BatchNorm statistics of each weight sample are computed once, and stored. |
 | MC Dropout | The layers before the first dropout layer run only once. |
 | DistilBERT | A batch holds comments of similar length, and is padded only to its longest comment. The last feed-forward block runs only on the one token that the classifier reads. |
-| on a GPU | A training step is recorded once as a CUDA graph, and then replayed. |
+| on a GPU | A training step is recorded once as a CUDA graph, and then replayed. For a long training of a WideResNet, `torch.compile` also merges BatchNorm, ReLU and dropout into fewer kernels. |
 
 ### Where the rest of the time goes
 

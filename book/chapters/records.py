@@ -17,15 +17,15 @@ from repro.runs.evidence import as_published, on_record_in
 
 # %% tags=["remove-input"]
 published = as_published()
-results = published.experiment("table1")
+results = report.Facts(published).strongest(published.experiment("table1"))
 report.provenance(results)
 
 # %% [markdown]
 """
 ## Beside the paper and the blog
 
-These tables come from the profile `published`, which uses the small network WRN-16-1 on CIFAR-10.
-[The costly runs](evidence.ipynb) has the results for the paper's network, WRN-16-4. The first table
+The MNIST rows come from the profile `published`, and the CIFAR-10 rows from [the costly runs](evidence.ipynb)
+of the profile `evidence`. The first table
 shows the mean confidence on out-of-distribution (OOD) images. The second shows the AUROC, which
 measures how well confidence separates familiar images from OOD images.
 """

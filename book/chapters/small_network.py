@@ -18,8 +18,8 @@ small, wide = facts.own("cifar10"), facts.on("cifar10")
 When a study is too expensive to repeat, it is tempting to use a smaller network and a shorter
 training. Under the default profile, this appendix shows what such a shortcut loses. That profile
 runs all of the paper's methods on CIFAR-10 with WRN-16-1, a wide residual network of depth 16 and
-width 1. [The course](primer.ipynb) uses those runs because they are cheap to repeat. They cannot
-confirm or refute any of the paper's claims, which are about
+width 1. Those runs are cheap to repeat, so they are what
+you get when you re-run a chapter with your own seeds. They cannot confirm or refute any of the paper's claims, which are about
 [the larger WRN-16-4](table1.ipynb#cifar-10).
 """
 
@@ -50,7 +50,7 @@ the training time together, so these runs do not show which of the two matters.
 Grounds:
 - the network is WRN-16-1, trained for 30 epochs:
   `[readings.setting(small, "map", name) for name in ("model", "epochs")] == ["wrn-16-1", 30]`
-- `wide.standing("la_star", of="one network")`
+- `wide.standing("la_star")`
 - `small.below("la_star", "map", eval_set="cifar100")`
 - the effect on the large network is over three times that on the small one:
   `drop(wide) > 3 * drop(small)`

@@ -8,23 +8,25 @@ experiments = ["swag_covariance", "swag_batchnorm", "swag_without_batchnorm"]
 *Stochastic weight averaging Gaussian (SWAG) fits a Gaussian to the path of the optimiser. Does that
 Gaussian add useful uncertainty? [The blog](blog.ipynb), an earlier reproduction of the paper,
 reports that SWAG gets worse when test data leak into batch normalisation (BatchNorm). Is the leak
-really the cause?*
+really the cause? And does a BatchNorm bug in the paper's own code matter?*
 """
 
 # %% tags=["remove-cell"]
-from repro.chapters.swag import one_way_share, swag_beside_the_blog, swag_trajectory
+from repro.chapters.swag import fit_seconds, one_way_share, swag_beside_the_blog, swag_trajectory
 
-covariances = study.experiment("swag_covariance")
-strategies = study.experiment("swag_batchnorm")
+covariances = facts.strongest(study.experiment("swag_covariance"), paired=True)
+strategies = facts.strongest(study.experiment("swag_batchnorm"), paired=True)
 on_lenet = study.experiment("swag_without_batchnorm")
-cifar, wide = facts.own("cifar10"), facts.on("cifar10", "swag/once", "swag/leaky")
+once, bugged, leaky = "swag/once", "swag/last_sample", "swag/leaky"
+cifar, has_cifar = facts.paired("cifar10", "swag", once, bugged, leaky), "cifar10" in study.datasets
+near = {"eval_set": "cifar100"}
 
 # %% [markdown] tags=["finding"]
 """
 Question: On out-of-distribution (OOD) images, is SWAG about as confident as its averaged weights
 alone (SWA), and more confident than the ordinary network that it starts from (MAP)?
 
-**The Gaussian adds very little uncertainty here.** On {{ facts.title }}, SWAG has a confidence of
+**On digits, the Gaussian adds very little uncertainty.** On {{ facts.title }}, SWAG has a confidence of
 {{ facts.mean("swag") }}% on out-of-distribution (OOD) images. That is higher, and therefore worse,
 than the {{ facts.mean("map") }}% of the ordinary network that SWAG starts from.
 
@@ -48,6 +50,22 @@ Grounds:
 - `facts.below("swag/leaky", "swag/blog_script")`
 - `facts.claim("B6", "not reproduced")`
 - `facts.claim("B6c")`
+"""
+
+# %% [markdown] tags=["finding"]
+"""
+Shown if: `has_cifar`
+
+Question: On CIFAR-10, does the choice of BatchNorm statistics change SWAG's results?
+
+**On a network with BatchNorm, the choice of its statistics matters more than the Gaussian does.** On {{ cifar.label }}, the
+leak lowers the AUROC by {{ cifar.gap("swag", leaky, "auroc", **near) }} points, and the paper's bug lowers the OOD confidence by
+{{ cifar.gap("swag", bugged, **near) }} points. Both numbers are for the OOD set CIFAR-100.
+
+Grounds:
+- `cifar.below(leaky, "swag", "auroc", **near, by=3)`
+- `cifar.below(bugged, "swag", **near, by=3)`
+- `cifar.close("swag", "swa", **near, within=3)`
 """
 
 # %% [markdown]
@@ -281,59 +299,104 @@ LeNet has no BatchNorm, so this comparison needs a wide residual network (WideRe
 """
 
 # %% tags=["remove-input"]
-report.metrics_table(strategies, "confidence", "auroc", "accuracy", "nll").captioned(
-    "SWAG with different BatchNorm strategies. To judge the leak, compare the AUROC and the "
-    "accuracy as well as the OOD confidence."
+on_each = [(metric, "cifar100") for metric in ("confidence", "auroc")] if has_cifar else []
+report.metrics_table(strategies, "confidence", "auroc", *on_each, "accuracy", "nll").captioned(
+    "SWAG with different BatchNorm strategies. A low OOD confidence is useful only if the AUROC "
+    "and the accuracy stay high."
 ) if strategies else None
 
 # %% tags=["remove-cell"]
-harm = cifar.gap("swag/once", "swag/leaky", "auroc")
+harm, damage = cifar.gap("swag", leaky, "auroc", **near), cifar.gap("swag", bugged, "auroc", **near)
 
 # %% [markdown] tags=["finding"]
 """
-Shown if: `cifar.seeds("swag/last_sample")`
+Shown if: `has_cifar`
 
-Question: Do the three BatchNorm strategies that use training data give similar results on CIFAR-10?
+Question: On CIFAR-10, do shared BatchNorm statistics lower SWAG's OOD confidence?
 
-On {{ cifar.label }}, the three strategies that use training data lie within about a point of each
-other in OOD confidence and in AUROC. The bug in the paper's code therefore does little harm here.
-
-Grounds:
-- `cifar.close("swag", ["swag/once", "swag/last_sample"], within=2)`
-- `cifar.close("swag", ["swag/once", "swag/last_sample"], "auroc", within=1.5)`
-"""
-
-# %% [markdown] tags=["finding"]
-"""
-Shown if: `cifar.seeds("swag/leaky")`
-
-Question: Does the BatchNorm leak lower the OOD confidence, the AUROC and the accuracy on CIFAR-10?
-
-The leak does not raise the OOD confidence, but it lowers the AUROC by {{ harm }} points
-({{ harm.interval }}). It normalises a batch of OOD images until their statistics match those of the
-training data, which erases one sign that the images are unfamiliar. The leak also lowers the
-accuracy by {{ cifar.gap("swag/once", "swag/leaky", "accuracy") }} points. A likely reason is that
-random cropping gives the training images black borders, which the test images lack.
+**Sharing one set of statistics lowers the OOD confidence, but it does not raise the AUROC.** We ran the strategies on
+{{ cifar.networks("swag") }} for {{ cifar.label }}. We quote the results on CIFAR-100, which is the one OOD set that we share with the paper.
+With statistics for each sample, the confidence is {{ cifar.mean("swag", **near) }}%. It falls to {{ cifar.mean(once, **near) }}% when they are
+computed once, and to {{ cifar.mean(bugged, **near) }}% with the paper's bug. A likely reason is that a sample with the wrong statistics is a
+noisier network, so the samples disagree more on every image.
 
 Grounds:
-- `cifar.below("swag/leaky", "swag/once")`
-- `cifar.below("swag/leaky", "swag/once", "auroc")`
-- `cifar.below("swag/leaky", "swag/once", "accuracy")`
+- `cifar.below(once, "swag", **near, by=3)`
+- `cifar.below(bugged, "swag", **near, by=3)`
+- neither has a higher mean AUROC: `max(cifar.mean(run, "auroc", **near) for run in (once, bugged)) < cifar.mean("swag", "auroc", **near)`
+- both have a lower mean test confidence too: `max(cifar.mean(run, eval_set="test") for run in (once, bugged)) < cifar.mean("swag", eval_set="test")`
 """
 
 # %% [markdown] tags=["finding"]
 """
-Shown if: `cifar.results and wide.seeds("swag/leaky") and wide.label != cifar.label`
+Shown if: `has_cifar`
 
-Question: What does the BatchNorm leak change on the paper's CIFAR-10 network?
+Question: Does the BatchNorm bug of the released code explain the paper's results for SWAG on CIFAR-10?
 
-We repeated the comparison at the paper's network size, on {{ wide.label }} with
-{{ wide.networks("swag/leaky") }}. Compared with statistics that are computed once, the leak changes
-the OOD confidence by {{ wide.gap("swag/leaky", "swag/once"):+.1f }} points, and the AUROC by
-{{ wide.gap("swag/leaky", "swag/once", "auroc"):+.1f }} points.
+**The bug probably explains the paper's low AUROC for SWAG.** With the bug, our AUROC is {{ cifar.mean(bugged, "auroc", **near) }}, which is close to the paper's
+{{ cifar.theirs("paper", "swag", "auroc", **near) }}. Without the bug, our AUROC is {{ cifar.mean("swag", "auroc", **near) }}. However, the loss differs widely between our
+seeds ({{ damage.interval }}), perhaps because it depends on which sample happens to be drawn last. The paper's confidence of
+{{ cifar.theirs("paper", "swag", **near) }}% lies between our values with and without the bug.
 
 Grounds:
-- both strategies have runs on this network: `wide.seeds("swag/leaky") and wide.seeds("swag/once")`
+- with the bug, our mean AUROC is within 0.5 of the paper's: `abs(cifar.mean(bugged, "auroc", **near) - cifar.theirs("paper", "swag", "auroc", **near)) < 0.5`
+- the bug lowers the mean AUROC by over 1 point: `damage > 1`
+- the paper's confidence lies between ours: `cifar.mean(bugged, **near) < cifar.theirs("paper", "swag", **near) < cifar.mean("swag", **near)`
+"""
+
+# %% tags=["remove-cell"]
+slower = "swag/text_rate"
+rates = facts.paired("cifar10", "swag", slower)
+
+# %% [markdown] tags=["finding"]
+"""
+Shown if: `has_cifar and rates.seeds(slower)`
+
+Question: Does the learning rate in the paper's text bring SWAG closer to the paper's confidence?
+
+The learning rate by itself does not explain why our SWAG is more confident than the paper's. The paper's text gives SWAG a rate of 0.002, whereas its released command uses 0.01. On
+{{ rates.networks(slower) }}, the rate of the text *raises* our confidence from {{ rates.mean("swag", **near) }}% to
+{{ rates.mean(slower, **near) }}%, which is further from the paper's. We have not run that rate together with the bug.
+
+Grounds:
+- `rates.below("swag", slower, **near)`
+- our confidence is above the paper's: `rates.mean("swag", **near) > rates.theirs("paper", "swag", **near)`
+"""
+
+# %% [markdown] tags=["finding"]
+"""
+Shown if: `has_cifar`
+
+Question: Does the BatchNorm leak lower the AUROC and the accuracy on CIFAR-10?
+
+**The leak does the most harm.** It lowers the AUROC by {{ harm }} points ({{ harm.interval }}). It normalises a batch of OOD images until their
+statistics match those of the training data, which erases one sign that the images are unfamiliar. The leak also lowers the
+accuracy from {{ cifar.mean("swag", "accuracy"):.1f }}% to {{ cifar.mean(leaky, "accuracy"):.1f }}%. A likely reason is that
+random cropping gives the training images black borders, which the test images lack. As the blog would expect, the OOD confidence is higher with the
+leak than with statistics that are computed once. It is no higher than with statistics for each sample.
+
+Grounds:
+- `cifar.below(leaky, ["swag", once], "auroc", **near)`
+- `cifar.below(leaky, once, "accuracy")`
+- `cifar.below(once, leaky, **near)`
+- `cifar.close(leaky, "swag", **near)`
+- `cifar.claim("B6b")`
+"""
+
+# %% [markdown] tags=["finding"]
+"""
+Shown if: `has_cifar`
+
+Question: How long does each BatchNorm strategy take to prepare on CIFAR-10?
+
+The correct strategy takes the longest to prepare, because it passes over the training set once for each of the 30 samples. That took
+{{ fit_seconds(cifar, "swag"):.0f }} seconds in our runs, against {{ fit_seconds(cifar, bugged):.0f }} for the last sample alone, and
+{{ fit_seconds(cifar, once):.0f }} for reusing the statistics of the mean weights. These times are rough, because the runs shared a GPU with other runs.
+Every strategy then needs the same 30 forward passes for a prediction.
+
+Grounds:
+- preparing each sample takes over five times as long: `fit_seconds(cifar, "swag") > 5 * max(fit_seconds(cifar, run) for run in (once, bugged))`
+- the runs have 30 samples, and ran on a GPU: `all((run.spec.settings["samples"], run.record.provenance["device"]) == (30, "cuda") for run in cifar.results.select("swag"))`
 """
 
 # %% [markdown] tags=["finding"]
@@ -406,7 +469,7 @@ our_costs = report.cost_table("swag", "swag/diag", "swag/once", "swag/leaky").ca
 )
 report.Folded(
     "What the BatchNorm strategies cost",
-    *([our_costs] if cifar.results else []),  # it has rows for CIFAR-10
+    *([our_costs] if has_cifar else []),  # it has rows for CIFAR-10
     report.blog_cost_table("blog/sweep_once", "blog/sweep_each").captioned(
         "The blog's script passes over the whole test set again for each of 30 samples and for "
         "each batch of 128 images."
@@ -492,7 +555,8 @@ check("leaky_batchnorm", leaky_batchnorm, strict=True)
 - SWAG fits a Gaussian, diagonal plus low rank, to snapshots of SGD at a constant learning rate.
 - The width of the Gaussian depends on the optimiser's settings. It can resemble the width of the
   posterior only if SGD has converged.
-- Each sample needs BatchNorm statistics, and they must come from training data.
+- Each sample needs its own BatchNorm statistics, and they must come from training data. Other choices can
+  change the results more than the Gaussian does.
 
 ### Questions
 
@@ -504,5 +568,5 @@ check("leaky_batchnorm", leaky_batchnorm, strict=True)
 """
 
 # %% tags=["remove-input"]
-on_cifar = ("B6b",) if cifar.results else ()
+on_cifar = ("B6b",) if has_cifar else ()
 report.folded_verdicts(facts, "B5", "B5b", "B6", "B6c", *on_cifar, "B7")

@@ -15,6 +15,7 @@ experiments = [
 
 # %% tags=["remove-cell"]
 from repro.benchmarks import published_costs
+from repro.chapters.evidence import unrun_table
 from repro.chapters.forest import forest_plot
 from repro.chapters.table1 import (
     cost_against_paper,
@@ -25,7 +26,6 @@ from repro.chapters.table1 import (
     gaps,
     letters_against_digits,
     size_table,
-    unrun_table,
 )
 
 results = study.experiment("table1")
@@ -239,52 +239,95 @@ CIFAR-100, but not its mean over all three sets.
 """
 
 # %% tags=["remove-cell"]
-three, matched = ("map", "la", "la_star"), "temperature/matched"
+three, bugged = ("map", "la", "la_star"), "swag/last_sample"
 ours, theirs = (
-    {metric: [read(run, metric, "cifar100") for run in three] for metric in ("confidence", "auroc")}
+    [read(run, "confidence", "cifar100") for run in three]
     for read in (wide.mean, lambda *cell: wide.theirs("paper", *cell))
 )
-miss = {m: max(abs(ours[m][i] - theirs[m][i]) for i in range(len(three))) for m in ours}
+miss = {m: wide.largest_miss(m, "swag", eval_set="cifar100") for m in ("confidence", "auroc")}
 
 # %% [markdown] tags=["finding"]
 """
 Question: Does Laplace lower the confidence on CIFAR-100 images, as in the paper?
 
-**Our results on CIFAR-100 agree with the paper.** With {{ wide.networks("la_star") }}, the
-confidence is {{ ours["confidence"][0] }}% for MAP, {{ ours["confidence"][1] }}% for LA and
-{{ ours["confidence"][2] }}% for LA*. The paper reports {{ theirs["confidence"][0] }}%,
-{{ theirs["confidence"][1] }}% and {{ theirs["confidence"][2] }}%, as means over five networks. Our
-three AUROCs are within {{ miss["auroc"]:.1f }} points of the paper's, and Laplace leaves the
+**On CIFAR-100, six of the seven methods agree with the paper.** With {{ wide.networks("la_star") }}, the
+confidence is {{ ours[0] }}% for MAP, {{ ours[1] }}% for LA and {{ ours[2] }}% for LA*. The paper reports
+{{ theirs[0] }}%, {{ theirs[1] }}% and {{ theirs[2] }}%. For every method but SWAG, our confidence is within
+{{ miss["confidence"] }} points of the paper's, and our AUROC is within {{ miss["auroc"] }} points. Laplace leaves the
 accuracy near MAP's {{ wide.mean("map", "accuracy"):.1f }}%.
 
 Grounds:
 - `wide.below("la", "map", eval_set="cifar100")`
 - `wide.below("la_star", "la", eval_set="cifar100")`
-- `wide.standing(*three, of="one network")`
-- `wide.claim(claim, "holds on one network") for claim in ("P1", "P3")`
-- our CIFAR-100 means are within 2 points of the paper's: `max(miss.values()) < 2`
+- `wide.close("map", ["la", "la_star"], "accuracy")`
+- `wide.standing(*three)`
+- `wide.claim("P1")`
+- those six methods are within 1 point of the paper: `max(miss.values()) < 1`
 """
 
 # %% tags=["remove-input"]
+rows = "map", "de", "vb", "csghmc", "swag", bugged, "la", "la_star"
 on_cifar = [
-    report.published_table(cifar.select(*facts.methods), "confidence", "cifar100").captioned(
-        "The confidence of a CIFAR-10 network on unfamiliar CIFAR-100 images. "
-        "The blog trained a different network, for 150 epochs and without dropout, so our runs "
-        "cannot test the blog's numbers."
-    )
+    report.published_table(wide.results.select(*rows), metric, "cifar100").captioned(caption)
+    for metric, caption in {
+        "confidence": "The confidence of a CIFAR-10 network on unfamiliar CIFAR-100 images. The "
+        "blog trained a different network, so these runs cannot test the blog's numbers. The "
+        "second row of SWAG copies a bug of the paper's code, so that row tests the paper's number.",
+        "auroc": "How well each method tells CIFAR-100 images from CIFAR-10 images.",
+    }.items()
 ]
 report.Blocks(on_cifar if cifar else [])
 
+# %% [markdown] tags=["finding"]
+"""
+Shown if: `wide.seeds(bugged)`
+
+Question: Does the BatchNorm bug of the released code explain the paper's AUROC for SWAG?
+
+**A bug probably makes SWAG look worse in the paper than it is.** Our SWAG has an AUROC of
+{{ wide.mean("swag", "auroc", "cifar100") }}, and the paper reports {{ wide.theirs("paper", "swag", "auroc", "cifar100") }}. The released code
+gives all of SWAG's sampled networks [the same BatchNorm statistics](swag.ipynb#whose-batchnorm-statistics). When we copy
+that bug, our AUROC falls to {{ wide.mean(bugged, "auroc", "cifar100") }}. The bug also lowers our confidence from
+{{ wide.mean("swag", eval_set="cifar100") }}% to {{ wide.mean(bugged, eval_set="cifar100") }}%, and the paper's
+{{ wide.theirs("paper", "swag", eval_set="cifar100") }}% lies between the two. We ran SWAG on only {{ wide.networks(bugged) }}, and the
+damage to the AUROC differs widely between them, so this explanation is not certain.
+
+Grounds:
+- with the bug, our mean AUROC is within 0.5 of the paper's, and without it over 1.5 higher:
+  `abs(wide.mean(bugged, "auroc", "cifar100") - wide.theirs("paper", "swag", "auroc", "cifar100")) < 0.5 and
+  wide.mean("swag", "auroc", "cifar100") > wide.theirs("paper", "swag", "auroc", "cifar100") + 1.5`
+- the paper's confidence lies between ours with and without the bug:
+  `wide.mean(bugged, eval_set="cifar100") < wide.theirs("paper", "swag", eval_set="cifar100") < wide.mean("swag", eval_set="cifar100")`
+- `wide.claim("P11", "inconclusive")`
+"""
+
+# %% [markdown] tags=["finding"]
+"""
+Shown if: `wide.seeds("vb") and wide.seeds("csghmc")`
+
+Question: On CIFAR-10, do LA*, the deep ensemble and VB have the ranks that they have in the paper?
+
+**The paper's three main rankings also hold for our means.** Averaged over our two OOD sets, LA* has the lowest confidence, the deep ensemble has
+the highest AUROC, and VB has the lowest AUROC. The ledger still calls these three claims inconclusive. We have only one run each of VB and CSGHMC,
+and [our rules](../book/rules.md#the-intervals) need two or more to compare separately trained networks.
+
+Grounds:
+- LA* has the lowest mean confidence: `wide.place("la_star", "confidence") == "first"`
+- DE has the highest mean AUROC, and VB the lowest: `[wide.place(run, "auroc") for run in ("de", "vb")] == ["seventh", "first"]`
+- `wide.claim(claim, "inconclusive") for claim in ("P2", "P4", "P5")`
+- VB and CSGHMC have one seed each: `wide.seeds("vb") == wide.seeds("csghmc") == 1`
+"""
+
 # %% tags=["remove-input"]
 details = report.Folded(
-    "Every metric on CIFAR-10, and the methods that we have not run",
+    "Every metric on CIFAR-10, and the runs that we lack",
     report.provenance(cifar),
     report.metrics_table(cifar).captioned("Both OOD sets together, beside the test images."),
-    unrun_table(wide).captioned("The rows that we have not run, and the commands that run them."),
+    unrun_table(study).captioned("The runs that we lack, and the commands that compute them."),
     *(report.published_table(cifar, metric) for metric in ("confidence", "auroc")),
     report.per_set_tables(cifar),
     report.blog_set_tables(cifar),
-    report.normalisation_table(cifar.select("map", "temperature", "la", "la_star")).captioned(
+    report.normalisation_table(cifar.select(*facts.methods, "temperature")).captioned(
         "The released code normalises each OOD set differently from the training set, and we do "
         "the same. This table shows the effect of using the training statistics for every set."
     ),

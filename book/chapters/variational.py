@@ -419,7 +419,7 @@ because the network underfits: its accuracy is {{ cifar.mean("vb/blog", "accurac
 τ for the mean KL does not transfer between networks. Most tensors of our small WideResNet,
 WRN-16-1, have a sixteenth as many weights as those of the blog's WRN-16-4, so the same τ acts
 sixteen times as strongly. We also train for fewer epochs. These runs therefore say nothing about
-the blog's network, and they cannot test the paper's results for VB on CIFAR-10 either.
+the blog's network. We have not run the blog's settings on WRN-16-4; [the costly runs](evidence.ipynb) has the commands.
 
 Grounds:
 - `cifar.below("vb/blog", "vb", "accuracy", by=10)`
@@ -431,16 +431,21 @@ Grounds:
 """
 Shown if: `cifar.results and wide.seeds("vb") and wide.label != cifar.label`
 
-Question: How does VB compare with MAP on the paper's CIFAR-10 network?
+Question: On the paper's CIFAR-10 network, does VB match the paper, and does it have a lower AUROC than MAP?
 
-We also ran the paper's setting of VB on the paper's own network for {{ wide.label }}. There, VB
-({{ wide.networks("vb") }}) has an OOD confidence of {{ wide.mean("vb") }}% and an AUROC of
-{{ wide.mean("vb", "auroc") }}, where MAP has {{ wide.mean("map") }}% and
-{{ wide.mean("map", "auroc") }}. The [chapter on Table 1](table1.ipynb#cifar-10) shows the other
-methods.
+**On CIFAR-10, VB has a low OOD confidence, but it detects OOD images badly.** We ran the paper's setting on
+{{ wide.label }}, with {{ wide.networks("vb") }}. On the OOD set CIFAR-100, VB has a confidence of
+{{ wide.mean("vb", eval_set="cifar100") }}% and an AUROC of {{ wide.mean("vb", "auroc", "cifar100") }}, close to the paper's
+{{ wide.theirs("paper", "vb", eval_set="cifar100") }}% and {{ wide.theirs("paper", "vb", "auroc", "cifar100") }}. MAP has
+{{ wide.mean("map", eval_set="cifar100") }}% and {{ wide.mean("map", "auroc", "cifar100") }}. VB is also the less accurate, with
+{{ wide.mean("vb", "accuracy"):.1f }}% against {{ wide.mean("map", "accuracy"):.1f }}%. The
+[chapter on Table 1](table1.ipynb#cifar-10) shows the other methods.
 
 Grounds:
-- MAP and VB have runs on this network: `wide.seeds("map") and wide.seeds("vb")`
+- both of VB's numbers are within 1 point of the paper's, and over 3 points below MAP's:
+  `all(abs(wide.mean("vb", m, "cifar100") - wide.theirs("paper", "vb", m, "cifar100")) < 1 and
+  wide.mean("vb", m, "cifar100") < wide.mean("map", m, "cifar100") - 3 for m in ("confidence", "auroc"))`
+- VB's accuracy is over 2 points below MAP's: `wide.mean("vb", "accuracy") < wide.mean("map", "accuracy") - 2`
 """
 
 # %% tags=["remove-input"]

@@ -1,12 +1,18 @@
-"""The page on the costly runs: how far a profile's priority list has got."""
+"""The page on the costly runs: how far a priority list has got, and what the rest would take."""
 
 from __future__ import annotations
 
+from repro.core.progress import duration
 from repro.data.catalog import DATASETS
-from repro.report.export import Table, Text
+from repro.methods.spec import Spec
+from repro.report.export import Blocks, Table, Text
 from repro.report.prose import listed
+from repro.runs.evidence import COSTLY_PROFILE, on_record_in
+from repro.runs.plan import Request
 from repro.runs.profiles.priority import stage_number
+from repro.runs.results import Results
 from repro.runs.study import Study
+from repro.runs.vocabulary import run_label
 
 
 def priority_table(study: Study) -> Table:
@@ -41,3 +47,48 @@ def priority_reading(study: Study) -> Text:
             + (f"{count} are on record." if count else "none is on record.")
         )
     return Text([" ".join(sentences)])
+
+
+def fastest_epochs(results: Results) -> dict[str, float]:
+    """The seconds of the fastest epoch on each kind of hardware.
+
+    A mean would count the pauses of a long run, and any sharing of the machine.
+    """
+    fastest: dict[str, float] = {}
+    for record in (result.record for result in results):
+        hardware, seconds = record.provenance["hardware"], min(record.notes["curve"]["seconds"])
+        fastest[hardware] = min(seconds, fastest.get(hardware, seconds))
+    return fastest
+
+
+def _epochs(spec: Spec) -> float:
+    return spec.method.work(spec.data).trained_rows / spec.data.train_rows
+
+
+def unrun_table(study: Study) -> Blocks:
+    """A table of the CIFAR-10 trainings that the costly profile lacks, with costs and commands."""
+    costly = on_record_in(COSTLY_PROFILE, study)
+    on_record = costly.on_record("cifar10")
+    rates, keys = fastest_epochs(on_record.select("map")), {r.spec.key for r in on_record}
+    lacking: dict[str, dict[int, Request]] = {}
+    for request in costly.requests(dataset="cifar10"):
+        if request.spec.key not in keys and (_epochs(request.spec) or request.run == "swag"):
+            lacking.setdefault(request.run, {})[request.spec.seed] = request
+    lacking.pop("swa", None)  # SWAG's row has them
+    if not (rates and lacking):
+        return Blocks()
+
+    def row(run: str, requests: dict[int, Request]) -> list[object]:
+        specs = {spec.key: spec for each in requests.values() for spec in each.spec.lineage()}
+        epochs = sum(_epochs(spec) for key, spec in specs.items() if key not in keys)
+        seeds = ",".join(map(str, requests))
+        command = f"repro run {run} --profile {COSTLY_PROFILE} --dataset cifar10 --seeds {seeds}"
+        return [run_label(run), *(duration(epochs * each) for each in rates.values()), command]
+
+    note = (
+        "Each time is a lower bound for the seeds in the command. It counts only the epochs of "
+        "training, at the rate of MAP's fastest epoch on that hardware. “repro plan” estimates "
+        "the whole time on your machine."
+    )
+    rows = [row(*each) for each in lacking.items()]
+    return Blocks([Table(["Method", *rates, "Command"], rows, note)])

@@ -14,6 +14,7 @@ from repro.report.facts import Facts
 from repro.report.paper_facts import IN_THE_PAPER
 from repro.report.tables import estimate
 from repro.report.verdicts import badge, failing_methods, page_of, tally
+from repro.runs.profiles.protocol import Standing
 from repro.runs.results import OOD_MEAN
 
 CELLS = "cells"
@@ -75,7 +76,9 @@ def _judged(finding: Finding) -> list[object]:
     if failing:
         verdict.append([f"Only {failing} differs."])
     elif finding.verdict is Verdict.INCONCLUSIVE and len(finding.measured) < len(finding.evidence):
-        verdict.append(["We lack some of the runs."])
+        verdict.append(["We lack some of the runs or image sets."])
+    elif finding.verdict is Verdict.INCONCLUSIVE and finding.standing is Standing.ONE_NETWORK:
+        verdict.append(["Some of the methods have only one seed."])
     claim = Marked(statement[0].upper() + statement[1:] + ".", link=page_of(finding))
     return [claim, Lines(verdict)]
 

@@ -6,10 +6,13 @@ import shutil
 import statistics
 
 from repro.benchmarks.julia import ROWS, compare_with_julia
+from repro.chapters.evidence import fastest_epochs
 from repro.report.benchmarks import audit_rows, julia_rows, machine, speed_rows, speed_tables
 from repro.report.export import Blocks, Folded, Table, Text
+from repro.runs.evidence import COSTLY_PROFILE, as_published, on_record_in
 from repro.runs.record import published_benchmark
 from repro.runs.study import Study
+from repro.runs.vocabulary import run_label
 
 
 def julia_check(study: Study) -> Table:
@@ -82,3 +85,20 @@ def audit_cost_table() -> Table:
     record = published_benchmark("audit")
     note = "A LeNet on random pixels, on one thread. The peak includes Python and torch."
     return Table(*audit_rows(record), f"{note} {machine(record)}")
+
+
+def epoch_table() -> Table:
+    """A table of the fastest epoch of each WRN-16-4 training in the published records."""
+    records = on_record_in(COSTLY_PROFILE, as_published()).on_record("cifar10")
+    rows = [
+        [run_label(run), hardware, f"{seconds:.2f}" if seconds < 10 else f"{seconds:.0f}"]
+        for run in ("map", "map/blog", "csghmc", "vb")
+        for hardware, seconds in fastest_epochs(records.select(run)).items()
+    ]
+    note = (
+        "An epoch trains on 50,000 images in batches of 128, and then predicts 2,000 validation "
+        "images. These times come from the published runs, and not from a benchmark. The runs "
+        "shared the GPU with each other for most of their time, so each row shows the fastest "
+        "epoch."
+    )
+    return Table(["Method", "Hardware", "Seconds"], rows, note)

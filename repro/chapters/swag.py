@@ -67,3 +67,8 @@ def one_way_share(facts: Facts) -> float:
     paths = (np.array(each.record.notes["trajectory"]) for each in facts.results.select("swa"))
     forwards = (float(np.mean(np.diff(path[:, 0]) > 0)) for path in paths)
     return 100 * mean_or_nan(max(share, 1 - share) for share in forwards)
+
+
+def fit_seconds(facts: Facts, run: str) -> float:
+    """The mean wall time of a run's own fit, without the runs that it builds on."""
+    return mean_or_nan(result.record.fit_seconds for result in facts.results.select(run))

@@ -1,4 +1,4 @@
-"""The Table 1 chapter: why a cell is not confirmed, what each method costs, and what is unrun."""
+"""The Table 1 chapter: why a cell is not confirmed, and what each method costs."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from repro.claims.checks import Outcome
 from repro.claims.reference import MARGINS, compare, find_published
 from repro.claims.verdicts import Verdict
-from repro.core.progress import counted, duration
+from repro.core.progress import counted
 from repro.data.catalog import DATASETS
 from repro.data.datasets.mnist import EMNIST_LETTERS, TRANSPOSED_TEST
 from repro.report.benchmarks import machine, size_rows
-from repro.report.export import Blocks, Lines, Table, Text, number
+from repro.report.export import Lines, Table, Text, number
 from repro.report.facts import Facts
 from repro.report.figures.canvas import (
     Figure,
@@ -219,38 +219,6 @@ def _cost_against_quality(results: Results, quality: Column) -> Figure | None:
     legend(both[0], 5)
     alt = f"{metric_name(*pair)} against training time and against prediction time."
     return Figure(both[0].figure, alt, f"{ERROR_BARS} {RATE_SEARCH} {machine(record)}")
-
-
-def _command(facts: Facts, run: str) -> str:
-    seeds = facts.study.seeds[: None if run == "de" else 1]  # the ensemble pools them all
-    options = f"--profile evidence --dataset {facts.dataset} --seeds {','.join(map(str, seeds))}"
-    return f"repro run {run} {options}"
-
-
-def unrun_table(facts: Facts) -> Blocks:
-    """A table of Table 1's methods without runs, with commands and costs scaled from a MAP run."""
-    plain = facts.results.select("map")
-    unrun = [run for run in IN_THE_PAPER if not facts.seeds(run)]
-    if not (plain and unrun):
-        return Blocks()
-    epochs = plain.first.record.notes["curve"]["seconds"]
-    typical = statistics.median(epochs)  # a mean would count the pauses of a long run
-    rows = [
-        [
-            run_label(run),
-            *(f"{facts.theirs('paper', run, metric)}" for metric in ("confidence", "auroc")),
-            duration(facts.cost(run) * typical * len(epochs)),
-            _command(facts, run),
-        ]
-        for run in unrun
-    ]
-    note = (
-        "Times are rough, and include the networks that a method builds on. They scale MAP's "
-        f"median epoch, of {duration(typical)} on {plain.first.record.provenance['hardware']}, by "
-        "each method's cost on a smaller network. “repro plan” estimates them for your machine."
-    )
-    columns = ["Method", "Paper's confidence", "Paper's AUROC", "Training", "Command"]
-    return Blocks([Table(columns, rows, note)])
 
 
 def size_table() -> Table:

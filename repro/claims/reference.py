@@ -25,6 +25,7 @@ from repro.runs.vocabulary import in_units, metric_name, run_label, set_name
 
 MARGINS = {metric: EQUAL_WITHIN[metric] for metric in ("confidence", "auroc")}
 BLOGS_NETWORK = "the blog's network trained for 150 epochs without dropout, unlike the paper's"
+PAPERS_SWAG = "the released code gives all of SWAG's samples the last sample's BatchNorm statistics"
 ROUNDING = 0.05
 AVERAGED = {
     ("paper", "mnist"): {"emnist_digits", "fmnist", "kmnist"},
@@ -120,6 +121,15 @@ def set_caveat(results: Results, source: str = "") -> str:
     return f"we add {added} to {whose}'s OOD sets" if added else f"we lack {whose}'s {lacked}"
 
 
+def run_of_source(source: str, dataset: str, run: str) -> tuple[str, str]:
+    """The run that has the source's own protocol for a method, and why that is not `run` itself."""
+    if (source, dataset) == ("blog", "cifar10") and "/" not in run:
+        return f"{run}/blog", BLOGS_NETWORK
+    if (source, dataset, run) == ("paper", "cifar10", "swag"):
+        return "swag/last_sample", PAPERS_SWAG
+    return run, ""
+
+
 def compare(
     number: Published,
     results: Results,
@@ -134,11 +144,11 @@ def compare(
     results = results.select(dataset=number.dataset)
     check = check or Check(number.dataset, number.method, metric=number.metric, set=number.eval_set)
     check = dataclasses.replace(check, source=number.source, **_range(check, number))
-    if (number.source, number.dataset) == ("blog", "cifar10") and "/" not in check.a:
-        if (theirs_too := f"{check.a}/blog") in results.runs:
-            check = dataclasses.replace(check, a=theirs_too)
-        else:
-            check = dataclasses.replace(check, stand_in=BLOGS_NETWORK)
+    theirs_too, difference = run_of_source(number.source, number.dataset, check.a)
+    if theirs_too in results.runs:
+        check, difference = dataclasses.replace(check, a=theirs_too), ""
+    elif difference:
+        check = dataclasses.replace(check, stand_in=difference)
     name = f"{metric_name(number.metric, number.eval_set)}, {run_label(check.a)}"
     own_sets = results.sets_behind(number.eval_set, number.dataset) if results else []
     ours = mean_over_sets(results.select(check.a), number.metric, sets or own_sets)
@@ -160,7 +170,7 @@ def compare(
     is_comparable = has_their_sets or averaged == {
         name if name in averaged else NEAR.get(name) for name in own_sets
     }
-    is_theirs = is_comparable and check.stand_in != BLOGS_NETWORK
+    is_theirs = is_comparable and not difference
     standing = results.standing_of(check.a) if is_theirs else Standing.OTHER
     evidence = judged(check, f"{name}: ours − the {number.source}'s", interval, standing)
     seen = evidence.seen

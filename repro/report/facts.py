@@ -91,6 +91,7 @@ class Facts:
     ) -> None:
         self.study, self.dataset, self._given = study, dataset_named(dataset).name, results
         self.judged, self._runs, self._is_own = Ledger(study, shipped), ["map"], False
+        self._is_paired = False
 
     def on(self, dataset: str, *runs: str) -> Self:
         """The facts of another data set, or of another network.
@@ -105,8 +106,43 @@ class Facts:
         other = copy.copy(self)
         vars(other).pop("results", None)
         other.dataset, other._runs = dataset_named(dataset).name, list(runs or ["map"])
-        other._is_own = False
+        other._is_own = other._is_paired = False
         return other
+
+    def paired(self, dataset: str, *runs: str) -> Self:
+        """The facts of `on`, for only those seeds that all of the runs have.
+
+        An ablation often has fewer seeds than its baseline, and their means would then differ by
+        the luck of the seeds too.
+
+        Parameters
+        ----------
+        dataset, runs
+            As for `on`.
+        """
+        other = self.on(dataset, *runs)
+        seeds = [{result.seed for result in other.results.select(run)} for run in other._runs]
+        other.results = Results(r for r in other.results if all(r.seed in each for each in seeds))
+        other._is_paired = True
+        return other
+
+    def strongest(self, results: Results, paired: bool = False) -> Results:
+        """The same runs, from the network that `on` would choose for each of their data sets.
+
+        Parameters
+        ----------
+        results
+            Such as those of `study.experiment`.
+        paired
+            Whether the runs of another network are cut to the seeds that all of them have.
+        """
+
+        def best(part: Results) -> Results:
+            chosen = (self.paired if paired else self.on)(part.first.dataset, *part.runs).results
+            is_another = chosen and chosen.first.spec.data != part.first.spec.data
+            return chosen.select(*part.runs) if is_another else part
+
+        return Results(result for part in results.by_dataset() for result in best(part))
 
     def own(self, dataset: str) -> Self:
         """The facts of the network that the study itself trains, even if another is stronger.
@@ -133,7 +169,9 @@ class Facts:
     def as_published(self) -> Facts:
         """The book's own facts on the same data set, and on the network that has the same runs."""
         book = _published_facts()
-        return book.own(self.dataset) if self._is_own else book.on(self.dataset, *self._runs)
+        if self._is_own:
+            return book.own(self.dataset)
+        return (book.paired if self._is_paired else book.on)(self.dataset, *self._runs)
 
     def _named(
         self, found: Number, label: str, read: Callable[[Facts], float], margin: float | None = None

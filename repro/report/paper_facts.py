@@ -41,10 +41,11 @@ class PaperFacts(Facts):
         ours, theirs = self.mean(run, "nll", eval_set), self.theirs("paper", run, "nll", eval_set)
         return Number(ours / theirs, 1)
 
-    def largest_miss(self, metric: str, *without: str) -> Number:
+    def largest_miss(self, metric: str, *without: str, eval_set: str = "") -> Number:
         """The largest gap between a method's mean and the paper's, leaving out `without`."""
         misses = [
-            self.mean(r, metric) - self.theirs("paper", r, metric) for r in self.but(*without)
+            self.mean(run, metric, eval_set) - self.theirs("paper", run, metric, eval_set)
+            for run in self.but(*without)
         ]
         return Number(np.abs(misses).max(), min(1, decimals(metric)))
 

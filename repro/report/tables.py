@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 
 from repro.claims.intervals import Interval, standard_error
-from repro.claims.reference import MARGINS, NEAR, compare, find_published, set_caveat
+from repro.claims.reference import MARGINS, NEAR, compare, find_published, run_of_source, set_caveat
 from repro.core.errors import unknown
 from repro.core.lazy import pd
 from repro.core.settings import as_list
@@ -179,6 +179,17 @@ def _as_published(eval_set: str, metric: str) -> str:
     return eval_set if _sources(eval_set, metric) else NEAR.get(eval_set, eval_set)
 
 
+def _beside(source: str, results: Results, run: str, eval_set: str, metric: str) -> list[object]:
+    """A source's number for a run, and the verdict that this very run gives it."""
+    dataset, method = results.first.dataset, run.partition("/")[0]
+    their_run = run_of_source(source, dataset, method)[0]
+    theirs = find_published(source, dataset, method, eval_set, metric)
+    if not theirs or run not in (method, their_run):
+        return ["", ""]
+    judged = results.select(*(each for each in results.runs if each != their_run or each == run))
+    return [Estimate(theirs.mean, theirs.error), badge(compare(theirs, judged).verdict)]
+
+
 def published_table(
     results: Results, metric: str = "confidence", eval_set: str = OOD_MEAN
 ) -> Table:
@@ -200,14 +211,7 @@ def published_table(
             ours = estimate(part, run.first.run, metric, eval_set)
             row = [*row_start(run), len(run), ours or NOT_AVAILABLE]
             for source in sources:
-                theirs = find_published(source, run.first.dataset, run.first.run, their_set, metric)
-                if theirs:
-                    row += [
-                        Estimate(theirs.mean, theirs.error),
-                        badge(compare(theirs, part).verdict),
-                    ]
-                else:
-                    row += ["", ""]
+                row += _beside(source, part, run.first.run, their_set, metric)
             rows.append(row)
     theirs_named = ((source.capitalize(), f"Verdict on the {source}") for source in sources)
     columns = ["n", "Ours", *itertools.chain(*theirs_named)]
