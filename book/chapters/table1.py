@@ -272,7 +272,7 @@ on_cifar = [
     for metric, caption in {
         "confidence": "The confidence of a CIFAR-10 network on unfamiliar CIFAR-100 images. The "
         "blog trained a different network, so these runs cannot test the blog's numbers. The "
-        "second row of SWAG copies a bug of the paper's code, so that row tests the paper's number.",
+        "second row of SWAG copies a bug of the paper's code, and so tests its number.",
         "auroc": "How well each method tells CIFAR-100 images from CIFAR-10 images.",
     }.items()
 ]
