@@ -12,14 +12,14 @@ from repro.benchmarks import published_costs
 from repro.claims.checks import COST_QUANTITIES, Check, Outcome, Records
 from repro.claims.intervals import holm
 from repro.claims.own import advice, read_claims, requests_behind
-from repro.claims.reference import Published, compare, published_numbers, set_caveat
+from repro.claims.reference import Published, compare, published_numbers, run_of_source, set_caveat
 from repro.claims.rules import RULES, checks_of
 from repro.claims.verdicts import WORST_FIRST, Verdict, answer, combined, limited
 from repro.core.errors import InputError
 from repro.data.catalog import DATASETS
 from repro.methods.spec import Spec
 from repro.runs.evidence import Evidence
-from repro.runs.profiles import DEFAULT_VARIANT
+from repro.runs.profiles import DEFAULT_VARIANT, load_profile
 from repro.runs.profiles.protocol import Standing, departures, weakest
 from repro.runs.results import OOD_MEAN, Results
 from repro.runs.study import DEFAULT_PROFILE, Study
@@ -116,6 +116,14 @@ def _decided(evidence: list[Outcome], source: str) -> list[Outcome]:
     return decided
 
 
+def _a_profile_can_test(check: Check) -> bool:
+    """Whether a check has no stand-in, or has one only for a run that the profile `paper` has."""
+    if not check.stand_in:
+        return True
+    method, _, variant = run_of_source(check.source, check.on, check.a)[0].partition("/")
+    return bool(check.source and variant in load_profile("paper").variants(check.on, method))
+
+
 def _caveat(evidence: list[Outcome], records: Records, claim: dict[str, Any]) -> str:
     dataset = evidence[0].dataset
     notes = [claim.get("remark"), *(each.check.stand_in for each in evidence)]
@@ -124,7 +132,7 @@ def _caveat(evidence: list[Outcome], records: Records, claim: dict[str, Any]) ->
     if is_on_protocol and any(e.check.eval_set == OOD_MEAN and e.interval for e in evidence):
         notes.append(set_caveat(records.on(dataset), evidence[0].check.source))
     is_short = any(
-        not each.check.stand_in
+        _a_profile_can_test(each.check)
         and (each.verdict is Verdict.NOT_TESTED or each.standing is not Standing.FULL)
         for each in evidence
     )
@@ -198,7 +206,7 @@ def _network(finding: Finding, records: Records) -> str:
     if any(check.metric == "size" for check in measured):
         return DATASETS[finding.dataset].model.upper()
     timed = [_timed()[check.on] for check in measured if check.metric in COST_QUANTITIES]
-    runs = {check.a for check in measured if check.metric not in COST_QUANTITIES}
+    runs = {run for check in measured if check.metric not in COST_QUANTITIES for run in check.runs}
     results = records.on(finding.dataset) if runs else ()
     return network_name([*timed, *(result.spec for result in results if result.run in runs)])
 

@@ -85,7 +85,8 @@ def records_against(kind, check, made_up):
         sound = {"rows": 10**6, "posterior_fails": [False] * 10, "link_failures": [0] * 10}
         rows = [row(check.a, 0, notes={"findings": [sound]})]
     elif kind == "published":
-        rows = [row(check.a, reference.number_for(check).mean + 20)]
+        run = reference.run_of_source(check.source, check.on, check.a)[0]
+        rows = [row(run, reference.number_for(check).mean + 20)]
     else:
         rows = [row(run, 10 + n, after=90 - n, wobble=n + 1) for n, run in enumerate(check.among)]
         rows.append(row("swag/last_sample", 1))
@@ -163,7 +164,12 @@ def test_the_readmes_limits_are_the_records(published):
     others = {f.verdict for f in published if f.dataset == "civilcomments" and f.source != OURS}
     assert (others == {Verdict.NOT_TESTED}) == ("about it are not tested" in readme)
     facts = report.Facts(repro.Study())
-    assert f"only {facts.on('cifar10').networks()} at the paper's size" in readme
+    wide = report.PaperFacts(repro.Study()).on("cifar10")
+    assert f"we have {wide.networks()} at the paper's size" in readme
+    assert {wide.seeds(run) for run in ("de", "vb", "csghmc", "swag")} == {1, 2}
+    assert "only one or two runs of each" in readme
+    misses = [wide.largest_miss(m, "swag", eval_set="cifar100") for m in ("confidence", "auroc")]
+    assert max(misses) < 1 and "six of the paper's seven methods come within one point" in readme
     temperatures = ["temperature/matched", "leverage/matched"]
     assert facts.on("fmnist").below("la_star", temperatures) and "beats both temperatures" in readme
 
@@ -202,6 +208,29 @@ def test_a_cell_names_a_profile_that_has_its_sources_sets(published):
     advice = {finding.id: finding.caveat for finding in published}
     assert "--profile paper" in advice["P-cifar10-vb-auroc"]  # LSUN
     assert "--profile evidence" in advice["B-cifar10-vb-auroc"]
+    assert "--profile" not in advice["B-cifar10-de-auroc"]  # no profile has the blog's ensemble
+
+
+def test_a_published_number_is_judged_on_the_run_with_its_sources_protocol():
+    wide = report.Facts(repro.Study()).on("cifar10")
+    (judged,) = (
+        each
+        for each in wide.finding("P11").measured
+        if each.check.a.startswith("swag") and each.check.metric == "auroc"
+    )
+    missed_by = wide.mean("swag/last_sample", "auroc", "cifar100") - 88.2
+    assert judged.interval.estimate == pytest.approx(missed_by)
+
+    runs = "swag", "swag/last_sample", "la", "la/blog"
+    table = report.published_table(wide.results.select(*runs), "confidence", "cifar100")
+    verdicts = [(str(row[-3]), str(row[-1])) for row in table.rows]
+    assert [each[0] for each in verdicts] == ["not tested", "inconclusive", "reproduced", ""]
+    assert [each[1] for each in verdicts] == [
+        "not tested",
+        "",
+        "not tested",
+        "holds on one network",
+    ]
 
 
 def test_new_seeds_re_evaluate_the_ledger(tiny):
@@ -219,7 +248,7 @@ def test_new_seeds_re_evaluate_the_ledger(tiny):
 
 def test_a_cifar_10_verdict_names_the_network_that_it_rests_on(published):
     networks = {f.id: f.network for f in published if f.dataset == "cifar10"}
-    assert [networks[name] for name in ("P1", "P4", "O10", "O8")] == [
-        *("WRN-16-4", "WRN-16-1", "WRN-16-1", "")
+    assert [networks[name] for name in ("P1", "P4", "B4", "O3", "O10", "O8")] == [
+        *("WRN-16-4", "WRN-16-4", "WRN-16-1", "WRN-16-1", "WRN-16-1", "")
     ]
     assert not any(f.network for f in published if f.dataset != "cifar10")

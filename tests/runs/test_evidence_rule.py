@@ -15,19 +15,15 @@ METHODS = {"MAP": "map", "LA": "la", "LA*": "la_star"}
 
 def from_the_files(profile, run):
     """Mean confidence on CIFAR-100 for each seed on record, read without the package's help."""
-    keys = (
-        r.spec.key
-        for r in repro.Study(profile).requests("table1", dataset="cifar10")
-        if r.run == run
-    )
-    paths = filter(
-        lambda path: path.exists(), (PUBLISHED / "runs" / key / "record.json" for key in keys)
-    )
+    study = repro.Study(profile)
+    data = study.data("cifar10")
+    name = data.evaluation_id(data.eval_set("cifar100"))
+    keys = (r.spec.key for r in study.requests("table1", dataset="cifar10") if r.run == run)
+    paths = (PUBLISHED / "runs" / key / "record.json" for key in keys)
     return [
-        100 * scores["metrics"]["confidence"]
+        100 * json.loads(path.read_bytes())["evaluations"][name]["metrics"]["confidence"]
         for path in paths
-        for name, scores in json.loads(path.read_bytes())["evaluations"].items()
-        if name.startswith("cifar100@")
+        if path.exists()
     ]
 
 
