@@ -180,7 +180,7 @@ Grounds:
 """
 ## On other networks
 
-We repeat the comparison on OOD images with three networks for CIFAR-10. One is the paper's WRN-16-4.
+We repeat the comparison on OOD images with three architectures for CIFAR-10. One is the paper's WRN-16-4.
 The other two are [publicly available ResNets](../book/protocol.md#sources), which Yerlan Idelbayev
 trained. There are two OOD sets, CIFAR-100 and SVHN.
 """

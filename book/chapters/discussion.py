@@ -95,9 +95,10 @@ Shown if: `wide.seeds("la_star/blog")`
 Question: Does the blog's network explain why its LA* is less confident than the paper's on CIFAR-10?
 
 On CIFAR-10, the blog's LA* is far less confident than the paper's, and the blog suspects that the two tuned the prior
-differently. We find that [the network is the cause](laplace.ipynb#the-blogs-cifar-10-network). With one and the same tuning, LA* lowers the
-OOD confidence by {{ wide.gap("map", "la_star"):.0f }} points on the paper's network, and by
-{{ wide.gap("map/blog", "la_star/blog"):.0f }} points on the blog's, which trains for longer and without dropout.
+differently. We trained one network with the blog's recipe, and find that
+[the network is the likely cause](laplace.ipynb#the-blogs-cifar-10-network). With one and the same tuning, LA* lowers the
+confidence on CIFAR-100 by {{ wide.gap("map", "la_star", eval_set="cifar100"):.0f }} points on the paper's network, and by
+{{ wide.gap("map/blog", "la_star/blog", eval_set="cifar100"):.0f }} points on the blog's, which trains for longer and without dropout.
 
 Grounds:
 - `wide.claim("B10", "not reproduced")`

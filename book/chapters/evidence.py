@@ -49,7 +49,10 @@ unrun_table(study).captioned("The CIFAR-10 runs that we lack, and the commands t
 report.Blocks(
     [
         report.provenance(images),
-        report.metrics_table(images).captioned("Table 1's methods on CIFAR-10."),
+        report.metrics_table(images).captioned(
+            "Table 1's methods on CIFAR-10. The results on SVHN vary much between seeds, so rows "
+            "with different numbers of seeds also differ by chance."
+        ),
         *(report.published_table(images, metric) for metric in ("confidence", "auroc")),
     ]
     if images

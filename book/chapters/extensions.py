@@ -20,7 +20,7 @@ Question: On out-of-distribution (OOD) images, is Subspace Laplace as confident 
 weights alone (SWA), and is SWAG-Laplace less confident than SWA but more confident than plain
 last-layer Laplace (LA)?
 
-**Neither of the two combinations that we tried helps.** On {{ facts.title }}, the averaged weights
+**On digits, neither of the two combinations that we tried helps.** On {{ facts.title }}, the averaged weights
 alone have a confidence of {{ facts.mean("swa") }}% on out-of-distribution (OOD) images. A Laplace
 approximation along the optimiser's main directions leaves that confidence at
 {{ facts.mean("subspace_la") }}%. A last-layer Laplace approximation around the averaged weights
@@ -129,11 +129,13 @@ Shown if: `"cifar10" in study.datasets`
 Question: On CIFAR-10, is the OOD confidence of Subspace Laplace close to that of SWA, and that of
 SWAG-Laplace close to that of LA?
 
-The results on {{ cifar.label }}, from {{ cifar.networks("subspace_la") }}, are similar. Subspace Laplace has an OOD confidence of
-{{ cifar.mean("subspace_la") }}%, and SWA has {{ cifar.mean("swa") }}%. SWAG-Laplace has {{ cifar.mean("swag_la") }}%, and LA has
-{{ cifar.mean("la") }}%.
+We also ran both on {{ cifar.networks("subspace_la") }} for {{ cifar.label }}. Subspace Laplace again adds little: it has an OOD confidence of
+{{ cifar.mean("subspace_la") }}%, and SWA has {{ cifar.mean("swa") }}%. SWAG-Laplace has {{ cifar.mean("swag_la") }}%, and LA has {{ cifar.mean("la") }}%. So on this network SWAG-Laplace is
+slightly ahead of LA, at the price of the extra training. The search for the prior of Subspace Laplace did not converge here, as the table below says.
 
 Grounds:
+- `cifar.below("swag_la", "la")`
+- that search did not converge: `not cifar.note("subspace_la", "converged")`
 - `cifar.close("subspace_la", "swa", within=1)`
 - `cifar.close("swag_la", "la", within=2)`
 """

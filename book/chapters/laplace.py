@@ -56,7 +56,7 @@ Shown if: `facts.standing("la", "la_star")`
 Question: Does the drop in OOD confidence depend on the link and on the prior, and does temperature
 scaling achieve a larger drop?
 
-**The drop depends on two choices, and temperature scaling achieves a larger one.** Most of LA's
+**On MNIST, the drop depends on two choices, and temperature scaling achieves a larger one.** Most of LA's
 drop comes from [an approximation in its last step](#the-link), although LA*'s drop does not. A
 [prior that is tuned on validation images](#the-prior-precision) removes nearly all of the drop for
 both recipes. Dividing MAP's logits by a temperature, chosen to match LA*'s confidence on digits,
@@ -748,8 +748,8 @@ Question: Does the blog's network explain the low OOD confidence of its LA*?
 **The blog's low confidence comes from its network, and not from the tuning.** We trained {{ wide.networks(theirs) }} with the blog's recipe, and tuned the prior by the marginal
 likelihood, exactly as on the paper's network. On CIFAR-100, LA* then has a confidence of {{ wide.mean(theirs, **near) }}%, and the blog reports
 {{ blog["confidence"] }}%. On the paper's network, we find {{ wide.mean("la_star", **near) }}%, and the paper reports
-{{ wide.theirs("paper", "la_star", **near) }}%. The blog's network fits its training set more closely, and the previous section showed that a close fit
-strengthens LA*.
+{{ wide.theirs("paper", "la_star", **near) }}%. The blog's network fits its training set more closely, and
+[a close fit strengthens LA*](#how-well-the-network-fits).
 
 Grounds:
 - `wide.claim("B10", "not reproduced")`

@@ -265,7 +265,7 @@ temperature has an AUROC of {{ fashion.mean(COOLED, "auroc") }}, against
 {{ fashion.mean("de/pooled", "auroc") }} for the ensemble. Even LA* does better there, with
 {{ fashion.mean("la_star", "auroc") }}, because on that data set the OOD images have the longer feature
 vectors.
-Laplace over all layers beats the leverage temperature on both data sets, but predicts much more
+Laplace over all layers beats the leverage temperature on MNIST and Fashion-MNIST, but predicts much more
 slowly. On {{ len(beaten) }} of the {{ len(networks) }} networks in the table below, a Mahalanobis or
 nearest-neighbour distance also beats the leverage temperature. If you only need to flag OOD inputs,
 try those distances too.

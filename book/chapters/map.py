@@ -15,6 +15,14 @@ from repro.course import readings
 results = facts.strongest(study.experiment("map", "convergence"))
 cifar, has_cifar = facts.on("cifar10"), "cifar10" in study.datasets
 
+
+def spread(name):
+    """The range of MAP's confidence on one of CIFAR-10's OOD sets, over the seeds."""
+    runs = [run for run in cifar.results.select("map") if name in run.scores]
+    confidences = [run.scores[name]["metrics"]["confidence"] for run in runs]
+    return max(confidences, default=0) - min(confidences, default=0)
+
+
 # %% [markdown] tags=["finding"]
 """
 Question: Is an ordinary network, the maximum a posteriori (MAP) estimate, confident on
@@ -309,12 +317,13 @@ Question: Do the blog's two claims about training on CIFAR-10 hold?
 [The blog](blog.ipynb), an earlier reproduction of the paper, makes two claims about WRN-16-4. The
 first is that this network needs 150 epochs to converge, rather than 100. We have not tested that claim, which needs
 a longer run with the paper's other settings. The second is that its OOD confidence varies more between seeds than LeNet's does, and
-that a Laplace approximation reduces the variation. Our {{ cifar.networks("map") }} do vary more than the LeNets. They are
-too few to show whether Laplace changes the variation.
+that a Laplace approximation reduces the variation. Our {{ cifar.networks("map") }} do vary more than the LeNets, although nearly all of that
+variation is on one OOD set, SVHN. Our networks are too few to show whether Laplace changes the variation.
 
 Grounds:
 - `cifar.claim("B12", "not tested")`
 - `cifar.claim("B13", "inconclusive")`
+- the confidence varies five times as much on SVHN as on CIFAR-100: `spread("svhn_test_recrop") > 5 * spread("cifar100")`
 - B13's first check, of the two data sets' variations, passes: `cifar.finding("B13").evidence[0].verdict == "reproduced"`
 """
 

@@ -64,7 +64,7 @@ temperature_frontier(facts.results.select(*facts.methods, *curves)).captioned(
 """
 Question: Does the paper's main table reproduce?
 
-**[The main table reproduces.](table1.ipynb)** On handwritten digits (MNIST), the confidence on
+**[The main table reproduces on handwritten digits (MNIST).](table1.ipynb)** There, the confidence on
 unfamiliar images falls from {{ facts.mean("map") }}% for MAP to {{ facts.mean("la") }}% for LA and
 {{ facts.mean("la_star") }}% for LA*. The paper reports {{ facts.theirs("paper", "map") }}%,
 {{ facts.theirs("paper", "la") }}% and {{ facts.theirs("paper", "la_star") }}%. Laplace keeps the
@@ -86,7 +86,7 @@ Question: Does Laplace lower the confidence on unfamiliar photographs, and do th
 paper's kind, and all four baselines. On unfamiliar photographs from CIFAR-100, LA* lowers the confidence from
 {{ wide.mean("map", eval_set="cifar100") }}% to {{ wide.mean("la_star", eval_set="cifar100") }}%. For six of the seven
 methods, our confidence on those photographs is within {{ wide.largest_miss("confidence", "swag", eval_set="cifar100") }} points of the
-paper's. The exception is SWAG, whose results are changed by [a bug in the paper's code](swag.ipynb#whose-batchnorm-statistics).
+paper's. The exception is SWAG, probably because of [a bug in the paper's code](swag.ipynb#whose-batchnorm-statistics).
 
 Grounds:
 - `wide.below("la_star", "map", eval_set="cifar100")`

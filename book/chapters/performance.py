@@ -134,8 +134,8 @@ value. All smaller heads use float64.
 """
 ## What each method costs
 
-`repro benchmark costs` runs the methods one after another on one machine. Every statement about
-computing time in this book comes from that record. The methods are not timed alternately here, so
+`repro benchmark costs` runs the methods one after another on one machine. The book's verdicts on
+computing time come from that record and from `repro benchmark blog`. The methods are not timed alternately here, so
 the machine's speed must stay constant. As a check, MAP and temperature scaling do the same work to
 predict, and should take the same time.
 

@@ -334,7 +334,7 @@ Shown if: `has_cifar`
 Question: Does the BatchNorm bug of the released code explain the paper's results for SWAG on CIFAR-10?
 
 **The bug probably explains the paper's low AUROC for SWAG.** With the bug, our AUROC is {{ cifar.mean(bugged, "auroc", **near) }}, which is close to the paper's
-{{ cifar.theirs("paper", "swag", "auroc", **near) }}. Without the bug, our AUROC is {{ cifar.mean("swag", "auroc", **near) }}. However, the loss differs widely between our
+{{ cifar.theirs("paper", "swag", "auroc", **near) }}. Without the bug, our AUROC is {{ cifar.mean("swag", "auroc", **near) }}. However, the fall in AUROC differs widely between our
 seeds ({{ damage.interval }}), perhaps because it depends on which sample happens to be drawn last. The paper's confidence of
 {{ cifar.theirs("paper", "swag", **near) }}% lies between our values with and without the bug.
 
@@ -355,7 +355,7 @@ Shown if: `has_cifar and rates.seeds(slower)`
 Question: Does the learning rate in the paper's text bring SWAG closer to the paper's confidence?
 
 The learning rate by itself does not explain why our SWAG is more confident than the paper's. The paper's text gives SWAG a rate of 0.002, whereas its released command uses 0.01. On
-{{ rates.networks(slower) }}, the rate of the text *raises* our confidence from {{ rates.mean("swag", **near) }}% to
+{{ rates.networks(slower) }}, the rate of 0.002 *raises* our confidence from {{ rates.mean("swag", **near) }}% to
 {{ rates.mean(slower, **near) }}%, which is further from the paper's. We have not run that rate together with the bug.
 
 Grounds:

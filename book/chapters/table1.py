@@ -272,7 +272,8 @@ on_cifar = [
     for metric, caption in {
         "confidence": "The confidence of a CIFAR-10 network on unfamiliar CIFAR-100 images. The "
         "blog trained a different network, so these runs cannot test the blog's numbers. The "
-        "second row of SWAG copies a bug of the paper's code, and so tests its number.",
+        "second SWAG row copies a bug of the paper's code, so we judge the paper by that row. "
+        "DE is one ensemble, and stays inconclusive because the paper prints an error bar of 0.",
         "auroc": "How well each method tells CIFAR-100 images from CIFAR-10 images.",
     }.items()
 ]
@@ -284,7 +285,7 @@ Shown if: `wide.seeds(bugged)`
 
 Question: Does the BatchNorm bug of the released code explain the paper's AUROC for SWAG?
 
-**A bug probably makes SWAG look worse in the paper than it is.** Our SWAG has an AUROC of
+**A bug probably lowers SWAG's AUROC in the paper.** Our SWAG has an AUROC of
 {{ wide.mean("swag", "auroc", "cifar100") }}, and the paper reports {{ wide.theirs("paper", "swag", "auroc", "cifar100") }}. The released code
 gives all of SWAG's sampled networks [the same BatchNorm statistics](swag.ipynb#whose-batchnorm-statistics). When we copy
 that bug, our AUROC falls to {{ wide.mean(bugged, "auroc", "cifar100") }}. The bug also lowers our confidence from
@@ -308,7 +309,7 @@ Shown if: `wide.seeds("vb") and wide.seeds("csghmc")`
 Question: On CIFAR-10, do LA*, the deep ensemble and VB have the ranks that they have in the paper?
 
 **The paper's three main rankings also hold for our means.** Averaged over our two OOD sets, LA* has the lowest confidence, the deep ensemble has
-the highest AUROC, and VB has the lowest AUROC. The ledger still calls these three claims inconclusive. We have only one run each of VB and CSGHMC,
+the highest AUROC, and VB has the lowest AUROC. The ledger still calls these three claims inconclusive. The main reason is that we have only one run each of VB and CSGHMC,
 and [our rules](../book/rules.md#the-intervals) need two or more to compare separately trained networks.
 
 Grounds:

@@ -427,6 +427,10 @@ Grounds:
 - it trains for under 100 epochs: `readings.setting(cifar, "vb/blog", "epochs") < 100`
 """
 
+# %% tags=["remove-input"]
+on_wide = wide.results.select("map", "vb")
+report.provenance(on_wide) if cifar.results and wide.label != cifar.label else None
+
 # %% [markdown] tags=["finding"]
 """
 Shown if: `cifar.results and wide.seeds("vb") and wide.label != cifar.label`

@@ -39,7 +39,7 @@ def corruption_sheet() -> Figure:
 @per_dataset
 def corruptions_against_paper(results: Results) -> Figure:
     """Draw NLL against severity: on the rebuilt corruptions, and in the paper on CIFAR-10-C."""
-    ours, theirs = panels(2, 3.1, sharey=True)
+    ours, theirs = panels(2, 3.9, sharey=True)
 
     def name(shift: str, level: int) -> str:
         return f"{shift}_{level}" if level else "test"
@@ -59,6 +59,6 @@ def corruptions_against_paper(results: Results) -> Figure:
     ours.set(title="Our results, on rebuilt corruptions", ylabel="NLL (nats)", xlabel="severity")
     theirs.set(title="The paper's results, on CIFAR-10-C", xlabel="severity")
     ours.locator_params(axis="y", nbins=6)
-    legend(ours)
+    legend(ours, 4)
     alt = "NLL against the severity of corruption, in our runs and in the paper's Figure 4."
     return Figure(ours.figure, alt, "Severity 0 is the clean test set.")

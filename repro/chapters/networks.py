@@ -81,11 +81,11 @@ def networks_of(facts: Facts) -> dict[str, Network]:
     pilot, new = (Results(r for r in cifar if (r.seed == PILOT_SEED) == seen) for seen in (1, 0))
     found = {
         "lenet": Network("LeNet on MNIST", facts.on("mnist", "leverage").results, True),
-        "wide": Network("WRN-16-4 on CIFAR-10", pilot, True),
+        "wide": Network("The first WRN-16-4 on CIFAR-10", pilot, True),
         "fashion": Network("LeNet on Fashion-MNIST", facts.on("fmnist").results, False),
         "resnet20": Network("ResNet-20 on CIFAR-10", resnets, False, "resnet20"),
         "resnet56": Network("ResNet-56 on CIFAR-10", resnets, False, "resnet56"),
         "frozen": Network("Frozen ResNet-18 on CIFAR-10", facts.on("cifar10_few").results, False),
-        "new_wide": Network("WRN-16-4, further seeds", new, False),
+        "new_wide": Network("The other WRN-16-4s on CIFAR-10", new, False),
     }
     return {name: each for name, each in found.items() if each.has("leverage/fixed-2")}

@@ -80,17 +80,21 @@ def title(results: Results) -> str:
     return data_and_network(results, "" if remark == _IN_WORDS[Standing.FULL] else remark)
 
 
+def _seed_counts(results: Results) -> str:
+    """How many seeds the runs have, such as `5 seeds` or `1 to 5 seeds`."""
+    counts = sorted({len(run) for run in results.by_run()})
+    most = counted(counts[-1], "seed")
+    return f"{counts[0]} to {most}" if len(counts) > 1 else most
+
+
 def protocol(results: Results) -> str:
     """A caption's sentences on the data, the seeds, the settings and a profile of the user's."""
     parts = []
     for part in results.by_dataset():
-        counts = sorted({len(run) for run in part.by_run()})
-        seeds = counted(counts[-1], "seed")
-        seeds = f"{counts[0]} to {seeds}" if len(counts) > 1 else seeds
         is_the_books = {result.profile for result in part} <= {DEFAULT_PROFILE, COSTLY_PROFILE}
         profile = "" if is_the_books else f" (profile {_profiles(part)})"
         settings = _plain_standing(part)
-        parts.append(f"{data_and_network(part)}: {seeds}, {settings}{profile}.")
+        parts.append(f"{data_and_network(part)}: {_seed_counts(part)}, {settings}{profile}.")
     return " ".join(parts)
 
 
@@ -178,11 +182,7 @@ def provenance(*results: Results) -> Text:
     parts = sum(results, Results()).by_dataset()
     if not parts:
         return Text([NOT_IN_PROFILE], "repro-provenance")
-    extents = (
-        f"{data_and_network(part)}, {counted(max(map(len, part.by_run())), 'seed')}, "
-        + _plain_standing(part)
-        for part in parts
-    )
+    extents = (f"{data_and_network(p)}, {_seed_counts(p)}, {_plain_standing(p)}" for p in parts)
     fresh = sum(result.computed for part in parts for result in part)
     line = f"Runs: {'; '.join(extents)}." + (f" New runs: {fresh}." if fresh else "")
     return Provenance([describe_runs(part) for part in parts], "repro-provenance", line)
