@@ -13,6 +13,7 @@ from repro.core.lazy import torch
 from repro.data.parts import EvalSet, HiddenSet
 
 CROP_PADDING = 4
+CPU_BATCH, GPU_BATCH = 128, 2048  # for inference
 BATCHES_PER_BUCKET = 50
 TOKENS_PER_INFERENCE_BATCH = 2048
 STREAMED_BATCH = 128  # on a GPU too: the rows may be large
@@ -111,6 +112,16 @@ class Split:
         images = (scaled.add_(self._shift) if self._is_centred else scaled).permute(0, 3, 1, 2)
         return images.contiguous() if self.device.type == "mps" else images  # see `layout_for`
 
+    def augmented_once(self) -> Split:
+        """The rows under one draw of their augmentation, made on the CPU so that devices agree."""
+        if not self.augments:
+            return self
+        pixels = self.values.cpu()
+        drawn = torch.empty_like(pixels)
+        for rows in without_a_lone_row(torch.arange(len(self)).split(CPU_BATCH)):
+            drawn[rows] = flip_and_crop(pixels[rows])
+        return replace(self, values=drawn.to(self.device), augments=False)
+
     def has_inputs_of(self, other: Split) -> bool:
         return self.augments == other.augments and self.values.equal(other.values)
 
@@ -120,7 +131,7 @@ class Split:
 
     def in_order(self, batch_size: int | None = None) -> list[torch.Tensor]:
         """The rows of each batch for inference. Small batches stay in a CPU's cache."""
-        size = batch_size or (128 if self.device.type == "cpu" else 2048)
+        size = batch_size or (CPU_BATCH if self.device.type == "cpu" else GPU_BATCH)
         return list(torch.arange(len(self), device=self.device).split(size))
 
     def for_inference(self, batch_size: int | None = None) -> list[torch.Tensor]:

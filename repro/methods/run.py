@@ -251,7 +251,9 @@ class Run:
         model = self.spec.model
         with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
             self.reseed("augmentation")
-            features, logits = features_and_logits(self._network, self._head, split, augment=True)
+            features, logits = features_and_logits(
+                self._network, self._head, split.augmented_once()
+            )
         both = {"features": features, "logits": finite_logits(logits, split, model.name)}
         if model.gives_both_in_one_pass(self.spec.data) and not model.is_built_in:
             other = "logits" if wanted == "features" else "features"

@@ -27,14 +27,13 @@ def apply(
     function: Callable[[torch.Tensor], torch.Tensor],
     split: Split,
     batch_size: int | None = None,
-    augment: bool = False,
 ) -> torch.Tensor:
     """`function` of each batch of inputs, without gradients, gathered in the split's row order."""
     result = None
     with torch.no_grad():
         for rows in split.for_inference(batch_size):
             stop_if_late()
-            output = function(split.inputs(rows, augment))
+            output = function(split.inputs(rows))
             if result is None:
                 result = output.new_empty(len(split), *output.shape[1:])
             result[split.on_device(rows).to(output.device)] = output
@@ -78,7 +77,6 @@ def features_and_logits(
     head: Head,
     split: Split,
     batch_size: int | None = None,
-    augment: bool = False,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The head's inputs and the network's output. See `Head.features_and_output` for NaN."""
     width, dtypes = head.layer.in_features, []
@@ -88,7 +86,7 @@ def features_and_logits(
         dtypes.append((features.dtype, logits.dtype))
         return torch.cat([features.to(logits.device), logits], 1)
 
-    both = apply(side_by_side, split, batch_size, augment)
+    both = apply(side_by_side, split, batch_size)
     features, logits = (
         t.to(d) for t, d in zip(both.tensor_split([width], 1), dtypes[0], strict=True)
     )

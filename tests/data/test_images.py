@@ -27,7 +27,7 @@ from repro.data.load import load_split
 from repro.data.locate import download_folder
 from repro.data.own import read_own_images
 from repro.data.sources import SOURCES
-from repro.data.splits import flip_and_crop
+from repro.data.splits import Split, flip_and_crop
 from repro.data.transforms import rotate
 
 RANDOM = np.random.default_rng(0)
@@ -294,3 +294,19 @@ def test_own_images_in_every_form(tmp_path, study):
         np.savez(tmp_path / "mine.npz", **arrays)
         with pytest.raises(InputError, match=message):
             repro.own_images(tmp_path / "mine.npz")
+
+
+@pytest.mark.parametrize("rows", [300, 257])
+def test_the_fixed_augmentation_is_the_cpus_own_whatever_the_devices_batches(rows, monkeypatch):
+    part = repro.Study("paper").data("cifar10").train
+    pixels = torch.randint(256, (rows, 32, 32, 3), dtype=torch.uint8)
+    split, expected = Split(part, pixels, torch.zeros(rows), True), torch.empty(rows, 3, 32, 32)
+    torch.manual_seed(0)
+    for batch in split.for_inference():
+        expected[batch] = split.inputs(batch, augment=True)
+
+    monkeypatch.setattr(Split, "in_order", lambda self, size=None: [torch.arange(len(self))])
+    torch.manual_seed(0)
+    drawn = split.augmented_once()
+    assert drawn.inputs(torch.arange(rows), augment=True).equal(expected)
+    assert not drawn.values.equal(pixels)
