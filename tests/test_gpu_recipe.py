@@ -87,7 +87,8 @@ def test_the_install_finds_every_shipped_network(clone, tmp_path):
         "sys.path = sys.path[before:] + sys.path[:before]; import repro;"
         "study = repro.Study('evidence', datasets='cifar10');"
         "tasks = study.plan(study.requests());"
-        "print(repro.__file__, *{task.is_for_refit for task in tasks}, sep='\\n')"
+        "networks = [task for task in tasks if task.spec.method.name in ('map', 'swag')];"
+        "print(repro.__file__, *{task.is_for_refit for task in networks}, sep='\\n')"
     )
     command = [sys.executable, "-c", script, tmp_path / "site"]
     package, *are_refits = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()

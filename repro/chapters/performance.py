@@ -9,6 +9,7 @@ from repro.benchmarks.julia import ROWS, compare_with_julia
 from repro.chapters.evidence import fastest_epochs
 from repro.report.benchmarks import audit_rows, julia_rows, machine, speed_rows, speed_tables
 from repro.report.export import Blocks, Folded, Table, Text
+from repro.report.record_panels import with_records
 from repro.runs.evidence import COSTLY_PROFILE, as_published, on_record_in
 from repro.runs.record import published_benchmark
 from repro.runs.study import Study
@@ -91,7 +92,7 @@ def epoch_table() -> Table:
     """A table of the fastest epoch of each WRN-16-4 training in the published records."""
     records = on_record_in(COSTLY_PROFILE, as_published()).on_record("cifar10")
     rows = [
-        [run_label(run), hardware, f"{seconds:.2f}" if seconds < 10 else f"{seconds:.0f}"]
+        [run_label(run), hardware, *with_records(records.select(run), f"{seconds:.3g}")]
         for run in ("map", "map/blog", "csghmc", "vb")
         for hardware, seconds in fastest_epochs(records.select(run)).items()
     ]
