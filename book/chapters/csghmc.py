@@ -12,7 +12,7 @@ it?*
 """
 
 # %% tags=["remove-cell"]
-from repro.chapters.csghmc import against_the_paper, restart_rises, seed_range
+from repro.chapters.csghmc import against_the_paper, restart_rises
 from repro.course import readings
 
 results = facts.strongest(study.experiment("csghmc"))
@@ -26,7 +26,7 @@ with a lower AUROC?
 **Our result is consistent with the paper's, but the method varies too much between seeds for a
 precise comparison.** On {{ facts.title }}, the confidence of CSGHMC on out-of-distribution (OOD)
 images is {{ facts.mean("csghmc") }}%, and the paper reports {{ facts.theirs("paper", "csghmc") }}%.
-Our own seeds span {{ seed_range(facts, "csghmc"):.0f }} percentage points. CSGHMC does no better
+Our own seeds span {{ readings.seed_range(facts, "csghmc"):.0f }} percentage points. CSGHMC does no better
 than a deep ensemble. With the paper's settings, it also samples from a distribution that is far
 narrower than the posterior.
 
@@ -267,11 +267,11 @@ Shown if: `facts.seeds("csghmc") > 1`
 Question: Does CSGHMC vary more between seeds than MAP does?
 
 CSGHMC varies more between seeds than MAP does. Its OOD confidence spans
-{{ seed_range(facts, "csghmc"):.1f }} points from the lowest seed to the highest, whereas MAP's
-spans {{ seed_range(facts, "map"):.1f }} points.
+{{ readings.seed_range(facts, "csghmc"):.1f }} points from the lowest seed to the highest, whereas MAP's
+spans {{ readings.seed_range(facts, "map"):.1f }} points.
 
 Grounds:
-- CSGHMC's seeds span the wider range: `seed_range(facts, "csghmc") > seed_range(facts, "map")`
+- CSGHMC's seeds span the wider range: `readings.seed_range(facts, "csghmc") > readings.seed_range(facts, "map")`
 """
 
 # %% [markdown] tags=["finding"]

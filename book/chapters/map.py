@@ -15,14 +15,6 @@ from repro.course import readings
 results = facts.strongest(study.experiment("map", "convergence"))
 cifar, has_cifar = facts.on("cifar10"), "cifar10" in study.datasets
 
-
-def spread(name):
-    """The range of MAP's confidence on one of CIFAR-10's OOD sets, over the seeds."""
-    runs = [run for run in cifar.results.select("map") if name in run.scores]
-    confidences = [run.scores[name]["metrics"]["confidence"] for run in runs]
-    return max(confidences, default=0) - min(confidences, default=0)
-
-
 # %% [markdown] tags=["finding"]
 """
 Question: Is an ordinary network, the maximum a posteriori (MAP) estimate, confident on
@@ -323,7 +315,8 @@ variation is on one OOD set, SVHN. Our networks are too few to show whether Lapl
 Grounds:
 - `cifar.claim("B12", "not tested")`
 - `cifar.claim("B13", "inconclusive")`
-- the confidence varies five times as much on SVHN as on CIFAR-100: `spread("svhn_test_recrop") > 5 * spread("cifar100")`
+- the confidence varies five times as much on SVHN as on CIFAR-100:
+  `readings.seed_range(cifar, "map", "svhn_test_recrop") > 5 * readings.seed_range(cifar, "map", "cifar100")`
 - B13's first check, of the two data sets' variations, passes: `cifar.finding("B13").evidence[0].verdict == "reproduced"`
 """
 

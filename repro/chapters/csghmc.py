@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from repro.claims.reference import MARGINS, compare, find_published
 from repro.report.facts import Facts
 from repro.runs.results import OOD_MEAN
-
-
-def seed_range(facts: Facts, run: str) -> float:
-    """The points of OOD confidence between the highest and the lowest of two or more seeds."""
-    values = [*facts.results.values(run, "confidence").values()] if facts.seeds(run) else []
-    return 100 * (max(values) - min(values)) if len(values) > 1 else math.nan
 
 
 def restart_rises(facts: Facts) -> list[float]:

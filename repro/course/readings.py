@@ -19,6 +19,12 @@ def nearly_certain(facts: Facts, run: str) -> float:
     return float(confidence_shares(runs, sets)[-1])
 
 
+def seed_range(facts: Facts, run: str, eval_set: str = "") -> float:
+    """The points of OOD confidence between the highest and the lowest of two or more seeds."""
+    values = facts.results.values(run, "confidence", eval_set).values() if facts.seeds(run) else []
+    return 100 * (max(values) - min(values)) if len(values) > 1 else math.nan
+
+
 def final_loss(facts: Facts, run: str) -> float:
     """A run's training loss in its last epoch, as a mean over seeds."""
     return mean_or_nan(each.record.notes["curve"]["loss"][-1] for each in facts.results.select(run))

@@ -5,7 +5,7 @@ import pytest
 
 import repro
 from repro import report
-from repro.chapters.csghmc import against_the_paper, restart_rises, seed_range
+from repro.chapters.csghmc import against_the_paper, restart_rises
 from repro.chapters.swag import one_way_share
 from repro.course import readings
 from repro.runs.results import Results
@@ -39,7 +39,7 @@ def test_restarts_are_read_from_the_mean_curve_and_only_at_whole_epochs():
 
 def test_without_runs_no_reading_can_support_a_passage():
     facts = report.Facts(repro.Study(), results=Results())
-    for read in (readings.nearly_certain, seed_range, readings.final_loss):
+    for read in (readings.nearly_certain, readings.seed_range, readings.final_loss):
         assert math.isnan(read(facts, "map"))
     assert math.isnan(one_way_share(facts))
     assert math.isnan(readings.setting(facts, "csghmc", "temperature"))
