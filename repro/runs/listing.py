@@ -8,7 +8,7 @@ from pathlib import Path
 from repro.core.lazy import pd
 from repro.methods import REGISTRY
 from repro.runs.record import Record
-from repro.runs.store import RECORD, UNSCORED, Store
+from repro.runs.store import LARGE_STATE, RECORD, UNSCORED, Store
 from repro.training.checkpoint import epochs_done
 
 COLUMNS = ["key", "status", "dataset", "seed", "settings", "sets", "weights", "hardware", "date"]
@@ -28,7 +28,7 @@ def _row(store: Store, folder: Path) -> dict[str, object] | None:
             return {"key": key, "status": f"in epoch {max(epochs) + 1}"}
         return {"key": key, "status": "damaged"} if (folder / RECORD).exists() else None
     in_use = store.find_key(key)
-    has_weights = store.has_file(f"runs/{key}/{record.digest}-state.safetensors")
+    names = (f"runs/{key}/{record.digest}-{name}.safetensors" for name in ("state", LARGE_STATE))
     return {
         "key": key,
         "status": "done" if in_use and in_use.digest == record.digest else "parent replaced",
@@ -36,7 +36,7 @@ def _row(store: Store, folder: Path) -> dict[str, object] | None:
         "seed": record.spec["seed"],
         "settings": _changed_settings(record),
         "sets": len(record.evaluations),
-        "weights": "yes" if has_weights else "no",
+        "weights": "yes" if any(map(store.has_file, names)) else "no",
         "hardware": record.provenance["hardware"],
         "date": record.provenance["date"][:10],
     }
