@@ -21,10 +21,11 @@ We build both methods on the toy problem. The report has their results on images
 ## The leverage temperature
 
 The [Laplace chapter's](laplace.ipynb) probit link divides each logit by $\sqrt{1 + \pi V / 8}$.
-With Kronecker factors, the variance $V$ is roughly proportional to $\phi^\top A^{-1} \phi$, where
-$\phi$ holds the last layer's features and $A$ is the mean of $\phi\phi^\top$ over the training set.
-That expression is large for two different reasons: $\phi$ may be long, or it may point in a
-direction that is rare among the training features.
+With Kronecker factors, the variance $V$ is a weighted sum of terms $\phi^\top (g A + \delta I)^{-1} \phi$.
+Here $\phi$ holds the last layer's features, and $A$ is the mean of $\phi\phi^\top$ over the training set.
+Each $g$ is a scaled eigenvalue of the other factor, and $\delta$ is the prior precision. Such a term is large
+for two different reasons: $\phi$ may be long, or it may point in a direction that is rare among the
+training features. Where $g$ is small, only the length matters.
 
 Out-of-distribution (OOD) images often have *shorter* features than familiar images
 {cite:p}`park2023`, so the length works against us. The leverage temperature keeps only the
@@ -376,8 +377,9 @@ r"""
 
 ### Questions
 
-1. What does the leverage temperature become as $\lambda$ grows very large? 2. Design a temperature
-that is high both for rare directions and for very long features. What would you have to tune, and
-on which data? 3. Suppose that the network does not need one of its tensors. What happens to that
-tensor's precision and to its weights, as tuning and training alternate?
+1. What does the leverage temperature become as $\lambda$ grows very large?
+2. Design a temperature that is high both for rare directions and for very long features. What would
+   you have to tune, and on which data?
+3. Suppose that the network does not need one of its tensors. What happens to that tensor's precision
+   and to its weights, as tuning and training alternate?
 """

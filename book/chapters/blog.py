@@ -134,7 +134,7 @@ The blog's Tables 8 and 9 and its Figures 13 to 16 compare the methods on CIFAR-
 residual network WRN-16-4. The blog trained that network for 150 epochs without dropout. The paper
 trains it for 100 epochs with a dropout rate of 0.3, and we follow the paper. **The blog's network
 is therefore another setting**, and runs with the paper's recipe can neither confirm nor refute the
-blog's CIFAR-10 numbers. For MAP, LA and LA\\*, we also trained one network with the blog's recipe.
+blog's CIFAR-10 numbers. For MAP, LA and LA*, we also trained one network with the blog's recipe.
 """
 
 # %% tags=["remove-input"]

@@ -101,7 +101,7 @@ nll_differences(results).captioned(
     "A method left of the line is better than MAP. DE is a deep ensemble. “LA” stores the "
     "curvature matrix (GGN) as Kronecker factors, and “LA (full GGN)” stores all of it. "
     "We use only comments that mention one of five demographic groups, such as a religion. The "
-    "right panel shows the group on which MAP has the highest validation NLL."
+    "second panel shows the group on which MAP has the highest validation NLL."
 )
 
 # %% [markdown] tags=["finding"]
@@ -194,7 +194,7 @@ lowest validation NLL. That prior precision is only
 value, the NLL falls by only
 {{ longer.gap(plain, "la/epoch-5-released", "nll") }}.
 
-Stopping the training early works better than either Laplace or temperature scaling. Stopping after two epochs gives an NLL of {{ longer.mean("snapshot/epoch-2", "nll") }}. Training
+Stopping the training early works better than correcting the five-epoch network with Laplace or a temperature. Stopping after two epochs gives an NLL of {{ longer.mean("snapshot/epoch-2", "nll") }}. Training
 for five epochs and then fitting a temperature gives a worse NLL, {{ longer.mean(scaled, "nll") }}.
 
 Grounds:
@@ -267,8 +267,8 @@ Shown if: `late_probe`
 Question: After five epochs, is the rounding error larger than the tuned prior precision?
 
 Rounding does matter for very wide priors. For our second network, which trained for five epochs, the
-rounding error is
-{{ late_depth:.2g }} and the tuned prior precision is only {{ tuned:.2g }}. A search over priors in
+rounding error is {{ late_depth:.2g }} when its comments are duplicated to the size of WILDS. The prior precision that we tuned,
+without duplicates, is only {{ tuned:.2g }}. On a data set of that size, a search over priors in
 32-bit arithmetic could therefore fail.
 
 Grounds:

@@ -80,7 +80,7 @@ Question: Does the usual temperature, tuned on validation NLL, lower the OOD con
 
 In practice, a temperature is usually chosen in another way, by minimising the NLL on validation
 digits. That method gives a $T$ of only {{ facts.note("temperature", "temperature"):.1f }}, which leaves
-the OOD confidence at {{ facts.mean("temperature") }}%. So Laplace does add more doubt than the usual
+the OOD confidence at {{ facts.mean("temperature") }}%. So on MNIST, Laplace does add more doubt than the usual
 temperature scaling. However, Laplace doubts some images more than others, and it chooses those
 images badly. The matched temperature doubts every image equally, and does better.
 
@@ -166,9 +166,11 @@ Question: Does Laplace stay less confident than a temperature on amplified noise
 matched temperature has a confidence of {{ on("uniform_1000", to_star):.0f }}%, while LA* levels off
 at {{ on("uniform_1000", "la_star"):.0f }}%. However, LA* can also level off at a high
 confidence. On digits that are
-multiplied by 1,000, LA* stays at {{ on("scaled_1000", "la_star"):.0f }}%.
+multiplied by 1,000, LA* stays at {{ on("scaled_1000", "la_star"):.0f }}%. Our one deep ensemble that was scored on
+the noise does better than LA*, with {{ on("uniform_1000", "de/pooled"):.0f }}%.
 
 Grounds:
+- the ensemble has the lower mean on noise: `on("uniform_1000", "de/pooled") < on("uniform_1000", "la_star")`
 - `facts.below("la_star", to_star, "confidence", "uniform_1000", by=20)`
 - from a factor of 100 to 1,000, Laplace's confidence moves by under 0.5 points, below 95%:
   `all(abs(on("uniform_1000", run) - on("uniform_100", run)) < 0.5 and on("uniform_1000", run) < 95
@@ -204,9 +206,11 @@ Question: Does the matched temperature also beat LA* on CIFAR-10?
 
 **The matched temperature also wins on CIFAR-10.** On {{ wide.networks(to_star) }} of the type WRN-16-4, its mean confidence over both sets is
 {{ wide.mean(to_star) }}%, against {{ wide.mean("la_star") }}% for LA*. Its AUROC is
-{{ wide.mean(to_star, "auroc") }} against {{ wide.mean("la_star", "auroc") }}.
+{{ wide.mean(to_star, "auroc") }} against {{ wide.mean("la_star", "auroc") }}. Unlike on MNIST, even the usual
+temperature, which is tuned for the validation NLL, beats LA. It has an OOD confidence of {{ wide.mean("temperature") }}%, against {{ wide.mean("la") }}%.
 
 Grounds:
+- `wide.below("temperature", "la")`
 - `wide.below(to_star, "la_star")`
 - `wide.below("la_star", to_star, "auroc")`
 - `wide.standing("la_star", to_star)`

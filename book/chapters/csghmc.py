@@ -225,8 +225,7 @@ Question: Does each new cycle disturb the network less than the one before?
 
 The mean training loss rises at the start of every new cycle, and falls again as the steps shrink.
 However, it rises by {{ rises[0]:.2f }} at the first restart, and by only {{ rises[-1]:.2f }} at the
-last. Once the network fits well, its gradients are small, so even the largest step changes the
-weights little. The later cycles may therefore add little variety to the samples.
+last. The last cycle therefore moves the network least, and may add little variety to the samples.
 
 Grounds:
 - the mean training loss rises at the start of each later cycle: `min(rises) > 0`

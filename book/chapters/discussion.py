@@ -73,11 +73,16 @@ Grounds:
 - `facts.claim("O4", "no")`
 """
 
+# %% [markdown]
+"""
+## The blog
+"""
+
 # %% [markdown] tags=["finding"]
 """
 Question: Do the blog's findings on MNIST hold?
 
-Most of [the blog's findings](blog.ipynb) on MNIST hold too. One finding has the right number but the
+Most of [the blog's findings](blog.ipynb) on MNIST hold. One finding has the right number but the
 wrong explanation. The blog reports [an OOD confidence of 82% for one SWAG run](swag.ipynb#the-blogs-leak-on-lenet),
 against about 76% in its main table. The blog attributes that gap to batch normalisation, but its network has no such
 layer. The likely cause is that this run used different training settings. With those settings, we measure
@@ -119,18 +124,21 @@ This advice rests on small image classifiers, so [check it on your own network](
 - **For calibrated probabilities on familiar data**, fit a constant temperature. It needs only a
   validation set, and its calibration error is lower than that of LA.
 - **For one trained network that may meet OOD inputs**, use the leverage temperature. Tune it for
-  the lowest validation NLL, as you would a constant. It needs one pass over the training set, and it
+  the lowest validation NLL, as you would a constant. That tuning changes little if the network is already
+  calibrated: on MNIST it gives an OOD confidence of {{ facts.mean("leverage") }}%, against {{ facts.mean("temperature") }}% for the constant.
+  The larger gains come at the price of a lower confidence on familiar inputs. The method needs one pass over the training set, and it
   never changes a predicted class. If slow predictions are acceptable, Laplace over all layers
   detected OOD images better still on our LeNets. If you only need to flag OOD inputs, also try
   [a distance between features](leverage.ipynb#rivals).
 - **If you can train five networks**, use their ensemble. It detects OOD images better than VB,
   CSGHMC and SWAG do, and it predicts faster.
 - **If you have no validation set**, use LA. It chooses its own amount of doubt, and it lowers the
-  loss on shifted inputs, although it is slightly underconfident on familiar digits. Laplace also limits the confidence on inputs that are extremely large.
+  loss on shifted inputs, although it is slightly underconfident on familiar digits. Laplace also [limits the confidence](controls.ipynb#far-from-the-data) on extremely large inputs, although the limit can be high.
 
 Grounds:
 - `facts.below("temperature", "la", "ece")`
 - `facts.below("temperature", "leverage", "auroc")`
+- `facts.close("leverage", "temperature", within=3)`
 - all-layer Laplace has the higher mean AUROC:
   `facts.mean("la/all-kron-ggn-probit", "auroc") > facts.mean("leverage", "auroc")`
 - `facts.below(run, "de", "auroc") for run in ("vb", "csghmc", "swag")`
@@ -150,7 +158,7 @@ The authors released their code, their settings and a library, and these answere
 question. Last-layer Laplace is short enough to write from the equations, and MNIST needs no GPU.
 
 However, no released script trains the plain network, so we had to piece its recipe together. The
-paper and its code disagree about LeNet's learning rate, VB's prior, and SWAG's learning rate on
+paper and its code [disagree](../book/protocol.md#profiles) about LeNet's learning rate, VB's prior, and SWAG's learning rate on
 CIFAR-10. The code does not say which versions of its libraries it needs, and one of them (bayesian-torch) has
 since changed the scale of VB's loss. We did not contact the authors of the paper or of the blog, so
 they have had no chance to answer our reading of their code.

@@ -149,7 +149,7 @@ report.tuning_table(results).captioned(
 """
 Question: Does Subspace Laplace add little uncertainty even though its prior is wider than LA's?
 
-A narrow prior cannot explain why Subspace Laplace adds so little uncertainty. Its prior precision
+A narrow prior cannot explain why Subspace Laplace adds so little uncertainty. On {{ facts.title }}, its prior precision
 is {{ facts.note("subspace_la", "prior_precision") }}, which is lower than LA's
 {{ facts.note("la", "prior_precision") }}. The likely reason is that the subspace has few
 directions, and the training data constrain all of them. LA's uncertainty comes from the many

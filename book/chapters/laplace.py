@@ -56,14 +56,16 @@ Shown if: `facts.standing("la", "la_star")`
 Question: Does the drop in OOD confidence depend on the link and on the prior, and does temperature
 scaling achieve a larger drop?
 
-**On MNIST, the drop depends on two choices, and temperature scaling achieves a larger one.** Most of LA's
-drop comes from [an approximation in its last step](#the-link), although LA*'s drop does not. A
+**On MNIST, the drop depends on three choices, and temperature scaling achieves a larger one.** Most of LA's
+drop comes from [the probit link](#the-link), which is a shortcut for averaging predictions. More than half of LA*'s drop
+comes from [its smaller estimate of the curvature](#structure-and-curvature). A
 [prior that is tuned on validation images](#the-prior-precision) removes nearly all of the drop for
 both recipes. Dividing MAP's logits by a temperature, chosen to match LA*'s confidence on digits,
 gives an OOD confidence of {{ facts.mean("temperature/matched") }}%.
 
 Grounds:
 - `facts.below("la", "la/mc")`
+- the empirical Fisher gives over half of the drop: `2 * facts.gap("la/full", "la_star") > facts.gap("map", "la_star")`
 - `facts.close("map", ["la/grid", "la_star/grid"], within=2)`
 - `facts.below("temperature/matched", "la_star")`
 - `facts.claim("O4", "no")`
@@ -326,7 +328,8 @@ plain, _, star = map(toy.confidence, predictors.values())
 """
 As an input moves away from the data in a straight line, its logits and their standard deviations
 both grow in proportion to the distance. Their ratio therefore levels off, and the confidence stays
-below 100%. No fixed temperature can do that. However, the confidence falls near the data too. LA*
+below 100%. No fixed temperature can do that, although [the limit can be high](controls.ipynb#far-from-the-data).
+However, the confidence falls near the data too. LA*
 lowers it from {{ plain.edge:.0f }}% to {{ star.edge:.0f }}% at the edge of the picture, and from
 {{ plain.data:.0f }}% to {{ star.data:.0f }}% on the training points.
 
@@ -512,8 +515,7 @@ Question: How much of LA*'s drop in OOD confidence remains under the Monte Carlo
 LA* keeps {{ kept_star }}% of its drop under the Monte Carlo link ({{ kept_star.interval }}), so its
 posterior really is that wide. The Monte Carlo link also improves LA*'s test NLL, from
 {{ facts.mean("la_star", "nll") }} to {{ facts.mean("la_star/mc", "nll") }}. The centred probit link
-would have misled us here, because it keeps only {{ facts.share("la_star/centred", "la_star") }}% of
-the drop.
+keeps only {{ facts.share("la_star/centred", "la_star") }}% of the drop, so it understates the effect of this posterior.
 
 Grounds:
 - `facts.below("la_star/mc", ["map", "la_star/centred"])`
@@ -595,8 +597,8 @@ Grounds:
 # %% [markdown]
 """
 Why can a constant beat a posterior? The variance of the logits grows with the length of the feature
-vector, so the probit link lowers the confidence most where the features are long. That helps far
-from the data, as on the toy problem. But the paper's OOD images have *shorter* features than the
+vector, so the probit link divides the logits by the largest number where the features are long. That limits the
+confidence far from the data, as on the toy problem. But the paper's OOD images have *shorter* features than the
 test images, as [the report's chapter on leverage](leverage.ipynb) shows.
 [Which Laplace?](which_laplace.ipynb) tries other curvatures and links, some of which do better.
 """
@@ -648,19 +650,18 @@ Grounds:
 """
 Shown if: `has_cifar`
 
-Question: Does a loose fit explain why LA* does little on the course's small CIFAR-10 network?
+Question: Does LA* lower the OOD confidence further on the CIFAR-10 network that fits more closely?
 
-WRN-16-1 is our small, briefly trained wide residual network for CIFAR-10. LA* lowers its OOD
-confidence by only {{ cifar.gap("map", "la_star") }} points. That is far less than for a LeNet with
-a similar training loss, so a loose fit is not the whole explanation.
+CIFAR-10 shows the same trend. LA* lowers the OOD confidence of the paper's network, WRN-16-4, by
+{{ wide.gap("map", "la_star") }} points. Our small and briefly trained WRN-16-1 fits its training set far less well, and
+its OOD confidence falls by only {{ cifar.gap("map", "la_star") }} points. The two networks also differ in width, so this
+comparison does not isolate the fit.
 
 Grounds:
 - `cifar.below("la_star", "map")`
-- WRN-16-1 drops by under half of any LeNet's drop:
-  `all(2 * cifar.gap("map", "la_star") < drop for drop in drops)`
-- its final training loss lies within the range of the LeNets:
-  `readings.final_loss(facts, "map/medium") < readings.final_loss(cifar, "map") <
-  readings.final_loss(facts, "map/brief")`
+- WRN-16-4 drops over twice as far: `wide.gap("map", "la_star") > 2 * cifar.gap("map", "la_star")`
+- WRN-16-1 ends with over five times the training loss:
+  `readings.final_loss(cifar, "map") > 5 * readings.final_loss(wide, "map")`
 """
 
 # %% tags=["remove-cell"]
@@ -674,21 +675,19 @@ Shown if: `has_cifar and pretrained.seeds("map/resnet20")`
 
 Question: Does LA* lower the OOD confidence of fully trained CIFAR-10 networks?
 
-The data set is not the explanation either. On CIFAR-10, LA* lowers the OOD confidence of
+LA* also lowers the OOD confidence of
 [a pretrained ResNet-20 and ResNet-56](controls.ipynb) by {{ small }} and {{ large }} points.
-ResNet-56 fits its training set better, and has the larger drop. The figure also shows the paper's
-network, WRN-16-4. Its training loss was measured with dropout on, so it cannot be compared with the
+ResNet-56 fits its training set better, and has the larger drop. The training loss of WRN-16-4 was measured with dropout on, so it cannot be compared with the
 losses of the ResNets.
 
 Grounds:
 - ResNet-56 fits better and drops more: `fits[1] < fits[0] and large > small`
-- both drop over twice as far as WRN-16-1: `small > 2 * cifar.gap("map", "la_star")`
 - `wide.standing("la_star", of="one network")`
 """
 
 # %% tags=["remove-input"]
 report.Folded(
-    "The runs behind that figure",
+    "The briefly trained networks in that figure",
     report.metrics_table(training, *columns).captioned("MAP and LA* at each length of training."),
 )
 
@@ -748,14 +747,13 @@ Question: Does the blog's network explain the low OOD confidence of its LA*?
 **The blog's low confidence comes from its network, and not from the tuning.** We trained {{ wide.networks(theirs) }} with the blog's recipe, and tuned the prior by the marginal
 likelihood, exactly as on the paper's network. On CIFAR-100, LA* then has a confidence of {{ wide.mean(theirs, **near) }}%, and the blog reports
 {{ blog["confidence"] }}%. On the paper's network, we find {{ wide.mean("la_star", **near) }}%, and the paper reports
-{{ wide.theirs("paper", "la_star", **near) }}%. The blog's network fits its training set more closely, and
-[a close fit strengthens LA*](#how-well-the-network-fits).
+{{ wide.theirs("paper", "la_star", **near) }}%. A likely reason is that a network which trains for longer without dropout
+fits its training set more closely, and [a close fit strengthens LA*](#how-well-the-network-fits).
 
 Grounds:
 - `wide.claim("B10", "not reproduced")`
 - `wide.claim("B10c", "holds on one network")`
 - our confidence is within 2 points of the blog's: `abs(wide.mean(theirs, **near) - blog["confidence"]) < 2`
-- the blog's network ends with the lower training loss: `readings.final_loss(wide, "map/blog") < readings.final_loss(wide, "map")`
 """
 
 # %% [markdown] tags=["finding"]

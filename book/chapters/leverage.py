@@ -34,9 +34,9 @@ matched, length, every = "temperature/matched", "leverage/length_matched", "la/a
 """
 Question: Does a temperature that depends on the direction of the features beat a constant one?
 
-**On the paper's tasks, LA and LA* lose to a constant because they respond to the length of the network's feature vector,
+**On the unfamiliar images of the paper's Table 1, LA and LA* lose to a constant because they respond to the length of the network's feature vector,
 and unfamiliar images usually have shorter feature vectors.** A temperature that responds only to
-the direction of the features beats the constant on every network that we tried.
+the direction of the features beats the constant on every network in this chapter.
 
 Grounds:
 - `facts.below(COOLED, CONTROL)`
@@ -65,13 +65,13 @@ $$
 Here $\Sigma_k$ is the covariance of the weights of class $k$. The divisor acts as a temperature for
 each image. It can beat a constant temperature only if it is larger for out-of-distribution (OOD) images than for familiar
 images. However, the divisor is usually larger for familiar images. They have the longer feature
-vectors, and doubling the length of $\phi$ makes the variance four times as large. The left panel of the figure shows this.
+vectors, and doubling the length of $\phi$ makes the variance four times as large. The first panel of the figure shows this.
 """
 
 # %% tags=["remove-input"]
 mechanism_picture().captioned(
     "LA* divides the logits of familiar images by the larger number, which is the wrong way round. "
-    "The right panel shows our own method, which is described below."
+    "The second panel shows our own method, which is described below."
 )
 
 # %% [markdown] tags=["finding"]
@@ -118,7 +118,8 @@ mechanism_table(networks).captioned(
     "The length of the features, and the OOD confidence (%) of LA* beside two controls. Both "
     "controls are as confident as LA* on validation images. The frozen ResNet-18 was pretrained on "
     "ImageNet, and we train only its last layer. "
-    "On that network the lengths differ little, and LA* ties with the temperature."
+    "On that network the lengths differ little, and LA* ties with the temperature. We designed our "
+    "own method on the first WRN-16-4, so the other WRN-16-4s are listed apart."
 )
 
 # %% [markdown]
@@ -141,8 +142,8 @@ Question: Does any other last-layer Laplace detect OOD images much better than a
 On MNIST and CIFAR-10, we tried {{ len(frontier_gaps(swept[0])) }} variants of last-layer Laplace, which differ in the
 curvature, its structure, the prior and the link. We compared each variant with its own matched
 temperature. **With the probit link, no variant detects OOD images clearly better than its
-temperature.** With Monte Carlo sampling or the Laplace bridge, a few variants do beat their matched
-temperature. They lower the
+temperature.** With Monte Carlo sampling or the Laplace bridge, some variants do beat their matched
+temperature, and on MNIST every variant with the bridge has the lower OOD confidence. Such variants lower the
 OOD confidence by up to {{ max(drops):.0f }} points, and raise the AUROC by up to
 {{ max(gains):.1f }} points. Our own method gains more AUROC than all of them, on every network in
 the figure.
@@ -150,6 +151,8 @@ the figure.
 Grounds:
 - on each network, no combination gains as much AUROC as the leverage temperature:
   `all(gain < each.gap(COOLED, CONTROL) for gain, each in zip(gains, swept))`
+- on MNIST, every variant with the bridge has a lower mean OOD confidence than its temperature:
+  `all(gap < 0 for run, (gap, _) in frontier_gaps(swept[0]).items() if "-bridge-" in run)`
 - with the probit link, no combination gains 0.2 points of AUROC:
   `all(auroc < 0.2 for each in swept for run, (_, auroc) in frontier_gaps(each).items() if
   "-probit-" in run)`
@@ -260,7 +263,7 @@ Shown if: `"fashion" in named`
 Question: Does the leverage temperature detect OOD images as well as an ensemble?
 
 **The leverage temperature is not the best detector.** We hoped that it would match the AUROC
-of an ensemble of five networks. It does so on CIFAR-10, and comes close on MNIST. On Fashion-MNIST, however, the leverage
+of an ensemble of five networks. It does so for WRN-16-4 on CIFAR-10, and comes close on MNIST. On Fashion-MNIST, however, the leverage
 temperature has an AUROC of {{ fashion.mean(COOLED, "auroc") }}, against
 {{ fashion.mean("de/pooled", "auroc") }} for the ensemble. Even LA* does better there, with
 {{ fashion.mean("la_star", "auroc") }}, because on that data set the OOD images have the longer feature
@@ -284,7 +287,8 @@ Grounds:
 # %% tags=["remove-input"]
 rivals_table(networks).captioned(
     "How well each method detects OOD images. Higher is better. “Unit” features are scaled to "
-    "length 1. The score “feature length” calls an image OOD if its feature vector is short."
+    "length 1. The score “feature length” calls an image OOD if its feature vector is short. The "
+    "one ensemble on CIFAR-10 is made of all five WRN-16-4s."
 )
 
 # %% [markdown]

@@ -169,7 +169,7 @@ Grounds:
 ## The experiment
 
 We train LeNet {cite:p}`lecun1998`, a small convolutional network, on the handwritten digits of
-MNIST. The [protocol](../book/protocol.md#profiles) lists the settings of each profile. Every method
+MNIST. The [protocol](../book/protocol.md#profiles) lists the settings of each *profile*, which is a file that defines a whole study. Every method
 that is applied after training starts from these same networks. The
 [primer](primer.ipynb#how-uncertainty-is-scored) defines the metrics: the area under the ROC curve
 (AUROC), the negative log likelihood (NLL) and the expected calibration error (ECE).
@@ -308,9 +308,9 @@ Question: Do the blog's two claims about training on CIFAR-10 hold?
 
 [The blog](blog.ipynb), an earlier reproduction of the paper, makes two claims about WRN-16-4. The
 first is that this network needs 150 epochs to converge, rather than 100. We have not tested that claim, which needs
-a longer run with the paper's other settings. The second is that its OOD confidence varies more between seeds than LeNet's does, and
+a longer run with the paper's other settings; the page on [the costly runs](evidence.ipynb) gives its command and its time. The second is that its OOD confidence varies more between seeds than LeNet's does, and
 that a Laplace approximation reduces the variation. Our {{ cifar.networks("map") }} do vary more than the LeNets, although nearly all of that
-variation is on one OOD set, SVHN. Our networks are too few to show whether Laplace changes the variation.
+variation is on one OOD set, the house numbers of SVHN, which we have in [a different crop](../book/protocol.md#data-sets) from the paper's. Our networks are too few to show whether Laplace changes the variation.
 
 Grounds:
 - `cifar.claim("B12", "not tested")`

@@ -38,7 +38,7 @@ and tunes the prior every few epochs *during* training {cite:p}`immer2021`. A Ga
 weight decay, so this method lets each layer learn its own weight decay.
 [The course](beyond_laplace.ipynb) on the book's website has the code.
 
-The paper tunes the prior of a WideResNet on CIFAR-10 in this way, which is too slow for our computer. We train
+The paper tunes the prior of a WideResNet on CIFAR-10 in this way. We have not run that experiment, and train
 LeNet on Fashion-MNIST instead, without augmentation. We use digits, letters and Japanese characters as the
 out-of-distribution (OOD) sets. We compare tuning the prior during training with tuning it after
 training. In both cases, we predict with Laplace over all layers.

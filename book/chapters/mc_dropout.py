@@ -362,8 +362,8 @@ report.Folded(
 """
 ### On CIFAR-10
 
-The book repeats the comparison with MAP on photographs. If you re-run this page, those results appear
-here only if your data sets include CIFAR-10.
+Do the results on digits carry over to photographs? This section needs CIFAR-10 among the study's
+data sets.
 """
 
 # %% [markdown] tags=["finding"]

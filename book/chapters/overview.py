@@ -29,8 +29,8 @@ matched, every = "temperature/matched", "la/all-kron-ggn-probit"
 Question: Does Laplace lower the confidence on unfamiliar images, and does a constant do better?
 
 **The paper's main results reproduce, but they do not show that being Bayesian is what helps.**
-Laplace does make a network less confident on unfamiliar images. However, dividing the network's logits
-by a constant, called a *temperature*, does better on the measures of the paper's main table. We explain
+Laplace does make a network less confident on unfamiliar images. However, dividing the network's class scores (its *logits*)
+by a constant, called a *temperature*, does better than Laplace on the measures of the paper's main table. We explain
 why, and we propose a small change that beats the constant.
 
 Grounds:
@@ -48,10 +48,10 @@ temperature_frontier(facts.results.select(*facts.methods, *curves)).captioned(
     """
     A network is trained on handwritten digits, and is then shown clothes and other characters. The
     black curve shows what a constant temperature achieves, and the dashed curve shows our
-    proposal. A method beats the constant if it lies below the black curve on the left, or above it
-    on the right. AUROC measures how well the confidence separates unfamiliar images from digits,
-    and 100 is perfect. DE is an ensemble of five networks. VB, CSGHMC and SWAG are other Bayesian
-    methods.
+    proposal. A method beats the constant if it lies below the black curve in the first panel, or
+    above it in the second. AUROC measures how well the confidence separates unfamiliar images from
+    digits, and 100 is perfect. DE is an ensemble of five networks. VB, CSGHMC and SWAG are other
+    Bayesian methods.
     """
 )
 
@@ -86,7 +86,7 @@ Question: Does Laplace lower the confidence on unfamiliar photographs, and do th
 paper's kind, and all four baselines. On unfamiliar photographs from CIFAR-100, LA* lowers the confidence from
 {{ wide.mean("map", eval_set="cifar100") }}% to {{ wide.mean("la_star", eval_set="cifar100") }}%. For six of the seven
 methods, our confidence on those photographs is within {{ wide.largest_miss("confidence", "swag", eval_set="cifar100") }} points of the
-paper's. The exception is SWAG, probably because of [a bug in the paper's code](swag.ipynb#whose-batchnorm-statistics).
+paper's. The exception is SWAG, and [a bug in the paper's code](swag.ipynb#whose-batchnorm-statistics) may be the reason.
 
 Grounds:
 - `wide.below("la_star", "map", eval_set="cifar100")`
@@ -104,7 +104,7 @@ digits, which means that its confidence matches its accuracy. LA loses that lead
 [a bug in the paper's metric](shift.ipynb#the-calibration-error). Second, the baseline
 SWAG does [worse on rotated digits](shift.ipynb#the-loss) in our runs than in the paper. Third, the
 paper advises treating only the last layer as uncertain, but
-[treating all layers](which_laplace.ipynb) detects unfamiliar images better. The table below lists
+[treating all layers](which_laplace.ipynb) detects unfamiliar images better on MNIST, although it raises the loss on digits, as the paper warns. The table below lists
 two further results that we could not match, one of which looks like a misprint.
 
 Grounds:
@@ -117,6 +117,7 @@ Grounds:
 - `facts.claim("O9", "no")`
 - `facts.figure_4_agrees()`
 - `facts.claim("P13", "not reproduced")`
+- `facts.below("la/last-kron-ggn-probit", every, "nll")`
 """
 
 # %% [markdown] tags=["finding"]
@@ -128,12 +129,14 @@ We choose the constant so that MAP becomes as confident on digits as LA* is. The
 unfamiliar images then falls to {{ facts.mean(matched) }}%, against {{ facts.mean("la_star") }}% for LA*. The paper's
 main table has no such control. Laplace does beat the constant on some extreme inputs, such as noise images
 with huge pixel values. Note that the constant wins only if it is large enough. People usually choose the constant that
-gives the lowest loss on digits, and that constant is too small to compete with Laplace.
+gives the lowest loss on familiar images. On MNIST that constant is too small to compete with Laplace. On CIFAR-10 it beats LA, but LA* has the lower confidence.
 
 Grounds:
 - `facts.below(matched, "la_star")`
 - `facts.below("la_star", matched, "auroc")`
 - `facts.below("la", "temperature")`
+- `wide.below("temperature", "la")`
+- `wide.below("la_star", "temperature")`
 - `facts.standing("la_star", matched)`
 - `facts.close(matched, "la_star", "confidence", "test", within=0.5)`
 - `facts.below("la_star", matched, "confidence", "uniform_1000", by=20)`
@@ -146,8 +149,8 @@ Question: Does the length of the features explain the behaviour of LA*?
 **[The reason is the length of the feature vector.](leverage.ipynb#the-reason)** The *features* are
 the numbers that enter the last layer. The longer this feature vector is, the larger the number by which
 Laplace divides the logits. However, unfamiliar images usually have *shorter* feature vectors than familiar images, so
-Laplace doubts the wrong images. A method that uses nothing but the length behaves almost exactly
-like LA*. When we instead train on clothes (Fashion-MNIST), the unfamiliar images have the longer
+Laplace doubts the wrong images. A method that uses nothing but the length has almost the same confidence on unfamiliar images
+as LA*. When we instead train on clothes (Fashion-MNIST), the unfamiliar images have the longer
 vectors, and Laplace does beat the constant.
 
 Grounds:

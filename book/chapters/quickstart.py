@@ -61,6 +61,9 @@ report.metrics_table(results, "confidence", "auroc", ("confidence", "test"), "ac
 
 # %% [markdown]
 """
+Read the three measures together. A method that lowers its confidence on digits as much as on clothes
+has not learnt to tell them apart, and its AUROC then does not rise.
+
 `report.compare` describes the difference between runs in words, and the histograms show the
 confidences behind the means.
 """

@@ -25,8 +25,9 @@ report.provenance(results)
 ## Beside the paper and the blog
 
 The MNIST rows come from the profile `published`, and the CIFAR-10 rows from [the costly runs](evidence.ipynb)
-of the profile `evidence`. The blog trained a different CIFAR-10 network, so these rows cannot test its numbers. The scoreboard below also counts
-our run of [the blog's own network](laplace.ipynb#the-blogs-cifar-10-network). The first table
+of the profile `evidence`. The blog trained a different CIFAR-10 network, so these rows cannot test its numbers. The count of verdicts in the next section also includes
+our run of [the blog's own network](laplace.ipynb#the-blogs-cifar-10-network). Our SWAG has no BatchNorm bug, whereas the verdict on the paper's
+CIFAR-10 SWAG uses [the variant with that bug](swag.ipynb#whose-batchnorm-statistics). The first table
 shows the mean confidence on out-of-distribution (OOD) images. The second shows the AUROC, which
 measures how well confidence separates familiar images from OOD images.
 """

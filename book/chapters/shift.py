@@ -144,7 +144,7 @@ has an off-by-one error that drops the top bin, and with it every prediction wit
 
 # %% tags=["remove-input"]
 ece_two_ways(results).captioned(
-    "ECE on unrotated digits. Lower is better. LA is the best method in the left panel only."
+    "ECE on unrotated digits. Lower is better. LA is the best method in the first panel only."
 )
 
 # %% [markdown] tags=["finding"]

@@ -333,7 +333,7 @@ Shown if: `has_cifar`
 
 Question: Does the BatchNorm bug of the released code explain the paper's results for SWAG on CIFAR-10?
 
-**The bug probably explains the paper's low AUROC for SWAG.** With the bug, our AUROC is {{ cifar.mean(bugged, "auroc", **near) }}, which is close to the paper's
+**The bug may explain the paper's low AUROC for SWAG.** With the bug, our AUROC is {{ cifar.mean(bugged, "auroc", **near) }}, which is close to the paper's
 {{ cifar.theirs("paper", "swag", "auroc", **near) }}. Without the bug, our AUROC is {{ cifar.mean("swag", "auroc", **near) }}. However, the fall in AUROC differs widely between our
 seeds ({{ damage.interval }}), perhaps because it depends on which sample happens to be drawn last. The paper's confidence of
 {{ cifar.theirs("paper", "swag", **near) }}% lies between our values with and without the bug.
@@ -423,7 +423,7 @@ The blog measured the leak on LeNet, and its Table 7 reports that the OOD confid
 to 82.4%. However, the script that has the leak differs from the blog's other SWAG runs in several
 more ways. It uses a diagonal covariance at twice the scale, smaller batches and no weight decay,
 and it starts from random weights unless it is given a checkpoint. We therefore run the leak by
-itself, and we run the whole script from both trained and random weights.
+itself, and we run our own code with all of the script's settings, from both trained and random weights.
 """
 
 # %% tags=["remove-input"]
@@ -437,9 +437,9 @@ Question: Do the BatchNorm strategies give the same results on LeNet, and what O
 the blog's script give?
 
 The first three rows are identical, as they must be for a network without BatchNorm. Started from
-the trained weights, the blog's script gives an OOD confidence of
-{{ facts.mean("swag/blog_script") }}%, which reproduces the blog's number. From random weights it
-gives {{ facts.mean("swag/blog_script_random") }}%. We did not vary the script's other settings one
+the trained weights, the script's settings give an OOD confidence of
+{{ facts.mean("swag/blog_script") }}%, which reproduces the blog's number. From random weights they
+give {{ facts.mean("swag/blog_script_random") }}%. We did not vary the script's other settings one
 at a time. The most likely cause of the rise is the missing weight decay, which leaves the logits
 free to grow.
 

@@ -285,8 +285,9 @@ Shown if: `wide.seeds(bugged)`
 
 Question: Does the BatchNorm bug of the released code explain the paper's AUROC for SWAG?
 
-**A bug probably lowers SWAG's AUROC in the paper.** Our SWAG has an AUROC of
-{{ wide.mean("swag", "auroc", "cifar100") }}, and the paper reports {{ wide.theirs("paper", "swag", "auroc", "cifar100") }}. The released code
+**A bug may explain SWAG's low AUROC in the paper.** Our SWAG has an AUROC of
+{{ wide.mean("swag", "auroc", "cifar100") }}, and the paper reports {{ wide.theirs("paper", "swag", "auroc", "cifar100") }}. A BatchNorm layer stores the mean and
+variance of its inputs, which must be measured again for each set of weights. The released code
 gives all of SWAG's sampled networks [the same BatchNorm statistics](swag.ipynb#whose-batchnorm-statistics). When we copy
 that bug, our AUROC falls to {{ wide.mean(bugged, "auroc", "cifar100") }}. The bug also lowers our confidence from
 {{ wide.mean("swag", eval_set="cifar100") }}% to {{ wide.mean(bugged, eval_set="cifar100") }}%, and the paper's

@@ -22,14 +22,14 @@ cifar, wide = facts.own("cifar10"), facts.on("cifar10", "map", "vb")
 # %% [markdown] tags=["finding"]
 """
 Question: Does the blog's setting of VB have a lower confidence on out-of-distribution (OOD) images
-than longer training with τ = 0.1 in the blog's code, and about the same confidence as the paper's
+than longer training with τ = 0.1 under the blog's other settings, and about the same confidence as the paper's
 own VB?
 
 **The blog's setting is better only under the blog's definition of τ.** It has a confidence of
 {{ facts.mean("vb/blog") }}% on out-of-distribution (OOD) images, where lower is better. The paper's
-values of τ and the epochs give {{ facts.mean("vb/blog_long_tau_tenth") }}% in the blog's code.
-However, the library behind that code changed the definition of τ after the paper appeared. With the
-earlier definition, which we infer the paper used, the paper's setting gives
+values of τ and the epochs give {{ facts.mean("vb/blog_long_tau_tenth") }}% with the blog's other settings.
+However, the library behind the blog's code changed the definition of τ after the paper appeared. With the
+earlier definition, which we infer the paper used, and with the paper's own prior and batch size, the paper's setting gives
 {{ facts.mean("vb") }}%. The two settings then perform equally well.
 
 Grounds:
@@ -311,7 +311,7 @@ if choices:
 report.Blocks(
     report.heatmap(grid, "tau", "epochs", metric).captioned(
         f"{name} for each τ and number of epochs, with the blog's mean KL. Of the grid's "
-        f"{choices.planned} settings, {len(choices.settings)} have been run."
+        f"{choices.planned} settings, {len(choices.settings)} have been run. {choices.the_rest}"
     )
     for name, metric in (
         ("OOD confidence", "confidence"),
@@ -414,12 +414,13 @@ Shown if: `cifar.seeds("vb/blog")`
 
 Question: Does the blog's τ for CIFAR-10 make the network underfit?
 
-On {{ cifar.label }}, the blog's τ gives an OOD confidence of {{ cifar.mean("vb/blog") }}%, but only
+For CIFAR-10, the blog chose a far larger τ of {{ readings.setting(cifar, "vb/blog", "tau"):.0f }}.
+On {{ cifar.label }}, that τ gives an OOD confidence of {{ cifar.mean("vb/blog") }}%, but only
 because the network underfits: its accuracy is {{ cifar.mean("vb/blog", "accuracy") }}%. A value of
 τ for the mean KL does not transfer between networks. Most tensors of our small WideResNet,
 WRN-16-1, have a sixteenth as many weights as those of the blog's WRN-16-4, so the same τ acts
 sixteen times as strongly. We also train for fewer epochs. These runs therefore say nothing about
-the blog's network. We have not run the blog's settings on WRN-16-4; [the costly runs](evidence.ipynb) has the commands.
+the blog's network. We have not run the blog's settings on WRN-16-4; the page on [the costly runs](evidence.ipynb) has the commands.
 
 Grounds:
 - `cifar.below("vb/blog", "vb", "accuracy", by=10)`
@@ -459,7 +460,8 @@ report.Folded(
         "Every run of the two sweeps."
     ),
     blog_sweep_table(results).captioned(
-        "Our run of each of the blog's settings, beside the blog's result."
+        "Our run of each of the blog's settings, beside the blog's result. A run that is not at "
+        "the paper's settings may have a smaller network and fewer epochs than its row names."
     ),
 )
 

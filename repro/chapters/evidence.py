@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from repro.core.progress import duration
+from repro.course.readings import fastest_epochs
 from repro.data.catalog import DATASETS
 from repro.methods.spec import Spec
 from repro.report.export import Blocks, Table, Text
@@ -10,7 +11,6 @@ from repro.report.prose import listed
 from repro.runs.evidence import COSTLY_PROFILE, on_record_in
 from repro.runs.plan import Request
 from repro.runs.profiles.priority import stage_number
-from repro.runs.results import Results
 from repro.runs.study import Study
 from repro.runs.vocabulary import run_label
 
@@ -47,18 +47,6 @@ def priority_reading(study: Study) -> Text:
             + (f"{count} are on record." if count else "none is on record.")
         )
     return Text([" ".join(sentences)])
-
-
-def fastest_epochs(results: Results) -> dict[str, float]:
-    """The seconds of the fastest epoch on each kind of hardware.
-
-    A mean would count the pauses of a long run, and any sharing of the machine.
-    """
-    fastest: dict[str, float] = {}
-    for record in (result.record for result in results):
-        hardware, seconds = record.provenance["hardware"], min(record.notes["curve"]["seconds"])
-        fastest[hardware] = min(seconds, fastest.get(hardware, seconds))
-    return fastest
 
 
 def _epochs(spec: Spec) -> float:

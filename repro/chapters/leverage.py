@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -87,10 +88,10 @@ def _cell(network: Network, run: str, metric: str, eval_set: str = "", places: i
 
 def _protocol(networks: Iterable[Network]) -> str:
     counts = {each.label: len(each.rows(COOLED)) for each in networks}
-    by_count = {n: [label for label in counts if counts[label] == n] for n in set(counts.values())}
-    seeds = [f"{n} seeds for {listed(labels)}" for n, labels in by_count.items() if n > 1]
-    seeds += ["one seed for each other network" if seeds else "one seed"] * (1 in by_count)
-    return f"Values are means over each network's OOD sets. We have {', and '.join(seeds)}."
+    several = [f"{label} ({count} seeds)" for label, count in counts.items() if count > 1]
+    several = [re.sub("^The ", "the ", each) for each in several]
+    lead = "Values are means over each network's OOD sets."
+    return f"{lead} Each network has one seed{', except for ' * bool(several)}{listed(several)}."
 
 
 def mechanism_table(networks: Iterable[Network]) -> Table:
@@ -207,7 +208,7 @@ RIVALS = {
     "MAP's confidence": ("map", "auroc"),
     "Temperature, T = 2": (CONTROL, "auroc"),
     "LA*": ("la_star", "auroc"),
-    "Leverage temperature": (COOLED, "auroc"),
+    "Leverage temperature, matched to T = 2": (COOLED, "auroc"),
     "Deep ensemble": ("de", "auroc"),
     "All-layer Laplace": ("la/all-kron-ggn-probit", "auroc"),
     "Maximum logit †": ("distances", "auroc_max_logit"),

@@ -74,7 +74,7 @@ def _judged(finding: Finding) -> list[object]:
     failing = failing_methods(finding) if finding.verdict is Verdict.NOT_REPRODUCED else ""
     verdict: list[list[object]] = [[badge(finding.verdict)]]
     if failing:
-        verdict.append([f"Only {failing} differs."])
+        verdict.append([f"Only {failing} clearly differs."])
     elif finding.verdict is Verdict.INCONCLUSIVE and len(finding.measured) < len(finding.evidence):
         verdict.append(["We lack some of the runs or image sets."])
     elif finding.verdict is Verdict.INCONCLUSIVE and finding.standing is Standing.ONE_NETWORK:

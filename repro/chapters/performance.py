@@ -6,7 +6,7 @@ import shutil
 import statistics
 
 from repro.benchmarks.julia import ROWS, compare_with_julia
-from repro.chapters.evidence import fastest_epochs
+from repro.course.readings import fastest_epochs
 from repro.report.benchmarks import audit_rows, julia_rows, machine, speed_rows, speed_tables
 from repro.report.export import Blocks, Folded, Table, Text
 from repro.report.record_panels import with_records

@@ -8,6 +8,8 @@ import numpy as np
 
 from repro.chapters.blog import BLOGS_MARKER
 from repro.claims.reference import find_published
+from repro.core.progress import duration
+from repro.course.readings import fastest_epochs
 from repro.report.export import Table
 from repro.report.facts import Facts
 from repro.report.figures.canvas import (
@@ -21,6 +23,7 @@ from repro.report.figures.canvas import (
 from repro.report.tables import caption, estimate, metric_and_set, row_start, run_table
 from repro.runs.profiles import load_profile
 from repro.runs.results import OOD_MEAN, Results
+from repro.runs.study import Study
 from repro.runs.vocabulary import metric_name
 
 
@@ -92,6 +95,7 @@ class Choices(NamedTuple):
     planned: int  # the number of cells in the whole grid
     by_validation: str
     by_the_blog: str
+    the_rest: str  # a sentence on how to run the cells that are not on record, if there are any
 
 
 def grid_choices(facts: Facts) -> Choices | None:
@@ -112,7 +116,20 @@ def grid_choices(facts: Facts) -> Choices | None:
         return None
     planned = len({request.run for request in study.requests("vb_grid")})
     best = grid.best("nll").first.run
-    return Choices(Facts(study, results=grid), settings, planned, best, blogs[0])
+    return Choices(
+        Facts(study, results=grid), settings, planned, best, blogs[0], _rest(study, grid)
+    )
+
+
+def _rest(study: Study, grid: Results) -> str:
+    lacking = [each.spec for each in study.requests("vb_grid") if each.run not in grid.runs]
+    if not lacking:
+        return ""
+    seconds = min(fastest_epochs(grid).values()) * sum(spec.settings["epochs"] for spec in lacking)
+    return (
+        f"“repro study vb_grid --profile {study.profile.name} --dataset mnist” runs the others, "
+        f"which takes at least {duration(seconds)} on the same hardware."
+    )
 
 
 def blog_sweep_table(results: Results) -> Table:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from repro.report.facts import Facts
 from repro.report.figures.calibration import confidence_shares
+from repro.runs.results import Results
 
 
 def mean_or_nan(values: Iterable[float]) -> float:
@@ -33,3 +34,15 @@ def final_loss(facts: Facts, run: str) -> float:
 def setting(facts: Facts, run: str, name: str) -> object:
     runs = facts.results.select(run)
     return runs.first.spec.settings[name] if runs else math.nan
+
+
+def fastest_epochs(results: Results) -> dict[str, float]:
+    """The seconds of the fastest epoch on each kind of hardware.
+
+    A mean would count the pauses of a long run, and any sharing of the machine.
+    """
+    fastest: dict[str, float] = {}
+    for record in (result.record for result in results):
+        hardware, seconds = record.provenance["hardware"], min(record.notes["curve"]["seconds"])
+        fastest[hardware] = min(seconds, fastest.get(hardware, seconds))
+    return fastest

@@ -60,7 +60,8 @@ def _by_standing(results: Results, words: Callable[[Standing], str]) -> list[tup
 def standing_text(results: Results) -> str:
     """The usual standing of one data set's runs, with any exceptions by name."""
     (usual, _), *others = _by_standing(results, str)
-    return usual + "".join(f", but {standing} for {runs}" for standing, runs in others)
+    exceptions = ", and ".join(f"{standing} for {runs}" for standing, runs in others)
+    return f"{usual}, but {exceptions}" if others else usual
 
 
 def _plain_standing(results: Results) -> str:

@@ -58,17 +58,20 @@ def estimate(results: Results, run: str, metric: str, eval_set: str) -> Estimate
     return Estimate(statistics.fmean(values), standard_error(values), decimals(metric), records)
 
 
-def caption(results: Results, lead: str = "Mean ± standard error over seeds.") -> str:
+def caption(results: Results, lead: str | None = None, shows_ood_mean: bool = True) -> str:
     if not results:
         return NOT_IN_PROFILE
+    if lead is None:
+        has_seeds = any(len(run) > 1 for part in results.by_dataset() for run in part.by_run())
+        lead = "Mean ± standard error over seeds." * has_seeds
     meanings = [
         f"OOD for {part.first.spec.data.title} is {'the mean over ' if len(sets) > 1 else ''}"
         f"{listed(map(set_name, sets))}."
         for part in results.by_dataset()
-        if (sets := part.ood_sets(part.first.dataset))
+        if shows_ood_mean and (sets := part.ood_sets(part.first.dataset))
     ]
     said = [remark for part in results.by_dataset() for remark in remarks(part)]
-    return " ".join([lead, protocol(results), *meanings, *said])
+    return " ".join([lead, protocol(results), *meanings, *said]).lstrip()
 
 
 def run_table(
@@ -135,7 +138,8 @@ def metrics_table(results: Results, *columns: Column, settings: Sequence[str] = 
     names = [metric_name(*pair, unit=True) for pair in pairs]
     setting_names = [SETTING_NAMES.get(name, name.replace("_", " ")) for name in settings]
     subject = " ".join(dict.fromkeys([*settings, *(metric for metric, _ in pairs)]))
-    return run_table(results, [*setting_names, "n", *names], rows, caption(results), subject)
+    text = caption(results, shows_ood_mean=any(name == OOD_MEAN for _, name in pairs))
+    return run_table(results, [*setting_names, "n", *names], rows, text, subject)
 
 
 def per_set_tables(results: Results, *metrics: str) -> Blocks:

@@ -3,9 +3,10 @@
 import shlex
 
 import repro
-from repro.chapters.evidence import fastest_epochs, unrun_table
+from repro.chapters.evidence import unrun_table
 from repro.cli import main
 from repro.core.progress import duration
+from repro.course.readings import fastest_epochs
 
 
 def test_each_row_names_a_command_for_the_seeds_that_have_no_record(capsys):
