@@ -744,7 +744,7 @@ Shown if: `has_cifar and wide.seeds(theirs)`
 
 Question: Does the blog's network explain the low OOD confidence of its LA*?
 
-**The blog's low confidence comes from its network, and not from the tuning.** We trained {{ wide.networks(theirs) }} with the blog's recipe, and tuned the prior by the marginal
+**The blog's network, and not the tuning, explains most of its low confidence.** We trained {{ wide.networks(theirs) }} with the blog's recipe, and tuned the prior by the marginal
 likelihood, exactly as on the paper's network. On CIFAR-100, LA* then has a confidence of {{ wide.mean(theirs, **near) }}%, and the blog reports
 {{ blog["confidence"] }}%. On the paper's network, we find {{ wide.mean("la_star", **near) }}%, and the paper reports
 {{ wide.theirs("paper", "la_star", **near) }}%. A likely reason is that a network which trains for longer without dropout
@@ -753,7 +753,8 @@ fits its training set more closely, and [a close fit strengthens LA*](#how-well-
 Grounds:
 - `wide.claim("B10", "not reproduced")`
 - `wide.claim("B10c", "holds on one network")`
-- our confidence is within 2 points of the blog's: `abs(wide.mean(theirs, **near) - blog["confidence"]) < 2`
+- the blog's network removes over three quarters of our gap to the blog's confidence:
+  `4 * abs(wide.mean(theirs, **near) - blog["confidence"]) < wide.mean("la_star", **near) - blog["confidence"]`
 """
 
 # %% [markdown] tags=["finding"]
