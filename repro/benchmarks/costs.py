@@ -1,10 +1,10 @@
 """Each method's cost, measured serially on one machine.
 
-Networks and numbers of samples are the published profile's. Epochs are the paper's, since that
-profile shortens some methods more than others.
+Networks, epochs and numbers of samples are those of the profile `paper`.
 
 A fit runs for one epoch on a fraction of the rows, and its time is scaled up by both. Nothing is
-cached: each method pays for the features that it uses.
+cached: each method pays for the features that it uses. The predictions are timed after all the
+fits, with the cheap methods next to MAP, so that a change in the machine's speed hits them alike.
 """
 
 from __future__ import annotations
@@ -16,7 +16,15 @@ from typing import Any
 import torch
 
 from repro.benchmarks import plain
-from repro.benchmarks.timing import forget_outputs, random_split, seconds, spec_of, unfitted
+from repro.benchmarks.timing import (
+    forget_outputs,
+    random_split,
+    seconds,
+    seconds_per_call,
+    spec_of,
+    unfitted,
+)
+from repro.data.splits import Split
 from repro.methods.run import Run
 from repro.methods.spec import Spec
 from repro.posterior import laplace_torch
@@ -28,14 +36,14 @@ Costs = dict[str, dict[str, float]]
 _BOTH = (
     "map",
     "temperature",
+    "la",
+    "la_star",
     "de",
     "vb",
     "csghmc",
     "swag",
     "swag/once",
     "swag/leaky",
-    "la",
-    "la_star",
     "mc_dropout",
 )
 _MNIST = (
@@ -64,33 +72,27 @@ def _method_costs(dataset: str, names: tuple[str, ...], shrink: int, test_rows: 
             fitted[kind] = run, shrink * (total + epoch * (full.settings.get("epochs", 1) - 1))
         return fitted[kind]
 
-    costs = {}
+    costs, runs = {}, {}
     for name in names:
-        epochs = {
-            f"{spec.method.name}.epochs": spec.settings["epochs"]
-            for spec in spec_of(dataset, name, "paper").lineage()
-            if "epochs" in spec.settings
-        }
-        full = spec_of(dataset, name, **epochs)
-        small = spec_of(dataset, name, **_shrunk(full, shrink))
-        run, own = fit(small, full)
+        full = spec_of(dataset, name, "paper")
+        small = spec_of(dataset, name, "paper", **_shrunk(full, shrink))
+        runs[name], own = fit(small, full)
         pairs = zip(small.lineage(), full.lineage(), strict=True)
         lineage = {spec.key: fit(spec, whole)[1] for spec, whole in pairs}
-        split = random_split(small.data, small.data.test, test_rows)
-        prediction = 0.0
-        for part in run.parents if name == "de" else [run]:  # DE's members are one object here
-            forget_outputs(part)
-            prediction += seconds(functools.partial(part.predict, split))
-        costs[name] = {
-            "training": sum(lineage.values()),
-            "own_fit": own,
-            "prediction": prediction * PREDICTED_ROWS / test_rows,
-        }
+        costs[name] = {"training": sum(lineage.values()), "own_fit": own}
+    split = random_split(full.data, full.data.test, test_rows)
+    for name, run in runs.items():
+        taken = seconds_per_call(functools.partial(_predict_afresh, run, split))
+        costs[name]["prediction"] = taken * PREDICTED_ROWS / test_rows
     if dataset == "mnist":
-        costs |= _library_costs(
-            fit(*[spec_of(dataset, "map", **_shrunk(full, shrink))] * 2)[0], shrink
-        )
+        costs |= _library_costs(runs["map"], shrink)
     return costs
+
+
+def _predict_afresh(run: Run, split: Split) -> None:
+    for part in run.parents if run.name == "de" else [run]:  # DE's members are one object here
+        forget_outputs(part)
+        part.predict(split)
 
 
 def _shrunk(full: Spec, shrink: int) -> dict[str, Any]:
@@ -132,7 +134,7 @@ def _measure(
     costs: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     with tuned_for(torch.device("cpu")):
         # Imports and first calls are no part of a method's cost.
-        _method_costs(dataset, ("temperature", "la", "vb"), shrink * 10, 16)
+        _method_costs(dataset, ("map", "temperature", "la", "vb"), shrink * 10, 16)
         for _ in range(repeats):
             for name, quantities in _method_costs(dataset, names, shrink, test_rows).items():
                 for quantity, value in quantities.items():
@@ -142,5 +144,5 @@ def _measure(
 
 ROWS = {
     "mnist": functools.partial(_measure, "mnist", _BOTH + _MNIST, 5, 4096),
-    "cifar10": functools.partial(_measure, "cifar10", _BOTH, 25, 256),
+    "cifar10": functools.partial(_measure, "cifar10", _BOTH, 32, 128),
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 import time
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +19,14 @@ def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+def seconds_per_call(work: Callable[[], object], at_least: float = 2.0) -> float:
+    """The mean time of as many calls as fill `at_least` seconds, since one short call is noisy."""
+    times = [seconds(work)]
+    while sum(times) < at_least:
+        times.append(seconds(work))
+    return statistics.fmean(times)
 
 
 def race(

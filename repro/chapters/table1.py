@@ -34,7 +34,6 @@ from repro.report.tables import NOT_AVAILABLE, Column, estimate, metric_and_set,
 from repro.report.verdicts import badge
 from repro.runs.record import published_benchmark
 from repro.runs.results import OOD_MEAN, Results
-from repro.runs.study import DEFAULT_PROFILE, Study
 from repro.runs.vocabulary import label_of, metric_name, run_label
 
 NO_GAPS = "No cell of the paper's MNIST table was tested here and left unconfirmed."
@@ -181,15 +180,7 @@ NOT_TIMED = "The benchmark timed another protocol than these runs', so no figure
 
 def cost_against_quality(results: Results, quality: Column = "auroc") -> Any:
     """Draw a metric against the serial benchmark's times, for runs whose protocol was timed."""
-    timed = Study(DEFAULT_PROFILE)
-    networks = {name: timed.requests_for(name, "map", (0,), [], {})[0] for name in timed.datasets}
-    same = Results(
-        result
-        for result in results
-        if not result.departures
-        and result.dataset in networks
-        and result.spec.architecture[0] == networks[result.dataset].spec.architecture[0]
-    )
+    same = Results(result for result in results if not result.departures)
     return _cost_against_quality(same, quality) if same else Text([NOT_TIMED])
 
 

@@ -100,7 +100,6 @@ class Records:
 
     by_dataset: dict[str, Results] | Callable[[str], Results]
     costs: Costs
-    cost_standings: dict[str, Standing] = dataclasses.field(default_factory=dict)
 
     def on(self, dataset: str) -> Results:
         if callable(self.by_dataset):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from repro.benchmarks import published_costs
+from repro.benchmarks.timing import spec_of
 from repro.claims.checks import COST_QUANTITIES, Check, Outcome, Records
 from repro.claims.intervals import holm
 from repro.claims.own import advice, read_claims, requests_behind
@@ -17,12 +18,11 @@ from repro.claims.rules import RULES, checks_of
 from repro.claims.verdicts import WORST_FIRST, Verdict, answer, combined, limited
 from repro.core.errors import InputError
 from repro.data.catalog import DATASETS
-from repro.methods.spec import Spec
 from repro.runs.evidence import Evidence
-from repro.runs.profiles import DEFAULT_VARIANT, load_profile
-from repro.runs.profiles.protocol import Standing, departures, weakest
+from repro.runs.profiles import load_profile
+from repro.runs.profiles.protocol import Standing, weakest
 from repro.runs.results import OOD_MEAN, Results
-from repro.runs.study import DEFAULT_PROFILE, Study
+from repro.runs.study import Study
 from repro.runs.vocabulary import metric_name, narrowed_mean, network_name, run_label
 
 OURS = "our question"
@@ -136,13 +136,20 @@ def _caveat(evidence: list[Outcome], records: Records, claim: dict[str, Any]) ->
         and (each.verdict is Verdict.NOT_TESTED or each.standing is not Standing.FULL)
         for each in evidence
     )
-    if is_short and any(each.check.metric not in COST_QUANTITIES for each in evidence):
+    is_complete = claim.get("profile") == "evidence" and all(  # its own setting is not the paper's
+        each.seen is not Verdict.NOT_TESTED and each.standing is Standing.OTHER for each in evidence
+    )
+    if (
+        is_short
+        and not is_complete
+        and any(each.check.metric not in COST_QUANTITIES for each in evidence)
+    ):
         needs_its_sets = evidence[0].check.source == "paper"  # which `evidence` lacks
         usual = "evidence" if dataset == "cifar10" and not needs_its_sets else "paper"
         profile = claim.get("profile", usual)
         is_partial = (profile, dataset) == ("evidence", "cifar10")
-        extent = "on the paper's network and seeds" if is_partial else "in full"
-        notes.append(f"to test it {extent}: repro study --profile {profile} --dataset {dataset}")
+        purpose = "add any runs and seeds that we lack" if is_partial else "test it in full"
+        notes.append(f"to {purpose}: repro study --profile {profile} --dataset {dataset}")
     return "; ".join(dict.fromkeys(filter(None, notes)))
 
 
@@ -182,33 +189,13 @@ def table_cell(name: str, records: Records) -> Finding:
     return Finding(*texts, evidence.verdict, [evidence], caveat, section=section)
 
 
-@functools.cache
-def _timed() -> dict[str, Spec]:
-    """The specs of the published profile's networks, which the benchmark times, by data set.
-
-    The benchmark scales their times to the paper's epochs.
-    """
-    study = Study(DEFAULT_PROFILE)
-    return {name: study.requests_for(name, "map", (0,), [], {})[0].spec for name in study.datasets}
-
-
-@functools.cache
-def _cost_standings() -> dict[str, Standing]:
-    standings = {}
-    for dataset, spec in _timed().items():
-        is_other = any("epochs" not in each for each in departures(spec, DEFAULT_VARIANT))
-        standings[dataset] = Standing.OTHER if is_other else Standing.FULL
-    return standings
-
-
 def _network(finding: Finding, records: Records) -> str:
     measured = [each.check for each in finding.measured]
-    if any(check.metric == "size" for check in measured):
-        return DATASETS[finding.dataset].model.upper()
-    timed = [_timed()[check.on] for check in measured if check.metric in COST_QUANTITIES]
-    runs = {run for check in measured if check.metric not in COST_QUANTITIES for run in check.runs}
+    if any(check.metric in ("size", *COST_QUANTITIES) for check in measured):
+        return network_name([spec_of(finding.dataset, "map", "paper")])  # as the benchmarks have it
+    runs = {run for check in measured for run in check.runs}
     results = records.on(finding.dataset) if runs else ()
-    return network_name([*timed, *(result.spec for result in results if result.run in runs)])
+    return network_name(result.spec for result in results if result.run in runs)
 
 
 class Ledger:
@@ -228,7 +215,7 @@ class Ledger:
         def read(wanted: str) -> Results:
             return results if wanted == dataset else self.evidence.first(wanted, bool)
 
-        records = Records(read, published_costs(), _cost_standings())
+        records = Records(read, published_costs())
         if name in self.claims:
             finding = judge(name, self.claims[name], records, dataset)[0]
         else:

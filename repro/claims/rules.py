@@ -17,7 +17,7 @@ from repro.core.errors import InputError, unknown
 from repro.core.lazy import np
 from repro.data.catalog import TRAINING_NORMALISATION
 from repro.evaluation.measures import STANDARD
-from repro.runs.profiles.protocol import Standing, weakest
+from repro.runs.profiles.protocol import weakest
 from repro.runs.results import Results, mean_over_sets
 from repro.runs.vocabulary import in_units, metric_name, run_label
 
@@ -135,7 +135,7 @@ def cost(check: Check, records: Records) -> Outcome:
         drawn = reference.relative_cost(check.a, check.metric)
         check = dataclasses.replace(check, above=drawn / check.factor, below=drawn * check.factor)
     subject = f"{check.metric.replace('own_', '')} time, {check.about('/')}"
-    return judged(check, subject, found, records.cost_standings.get(check.on, Standing.FULL))
+    return judged(check, subject, found)
 
 
 def size(check: Check, records: Records) -> Outcome:
@@ -180,7 +180,10 @@ def instability(check: Check, records: Records) -> Outcome:
 
 
 def ranking(check: Check, records: Records) -> Outcome:
-    """Check that runs keep their order after a change. The check fails if a pair clearly swaps."""
+    """Check that runs keep their order after a change. The check fails if a pair clearly swaps.
+
+    It cannot pass while some pair of runs has only one seed.
+    """
     results, sets = records.on(check.on), records.sets(check)
     before = dict.fromkeys(check.among, ""), check.metric, sets
     after = {
@@ -191,7 +194,6 @@ def ranking(check: Check, records: Records) -> Outcome:
 
     subject = f"order by {metric_name(check.metric, check.eval_set)} with {_CHANGES[check.change]}"
     pairs, swaps = list(itertools.combinations(check.among, 2)), {}
-    is_one_seed = False
     for a, b in pairs:
         old, new = (
             intervals.difference(results, a + suffix[a], b + suffix[b], metric, names)
@@ -199,10 +201,10 @@ def ranking(check: Check, records: Records) -> Outcome:
         )
         if old is None or new is None:
             return Outcome(Verdict.NOT_TESTED, check, subject, needs="the same")
-        is_one_seed |= len(results.select(a, b)) == 2
         if old.estimate * new.estimate < 0:
             swaps[f"{run_label(a)} and {run_label(b)}"] = max(map(_p_of_other_sign, (old, new)))
-    if is_one_seed:
+    lack_seeds = [len(results.select(a, b)) == 2 for a, b in pairs]
+    if all(lack_seeds):
         return Outcome(Verdict.NOT_TESTED, check, f"{subject}: one seed gives no order")
     p_value = min(1.0, len(pairs) * min(swaps.values(), default=1))  # any of the pairs could swap
     seen = Verdict.NOT_REPRODUCED if p_value <= 1 - intervals.TAIL else Verdict.INCONCLUSIVE
@@ -210,7 +212,7 @@ def ranking(check: Check, records: Records) -> Outcome:
     if swaps:
         outcome += f", most clearly {min(swaps, key=swaps.__getitem__)}"
     standing = records.standing(check.on, *check.among)
-    seen = seen if swaps else Verdict.REPRODUCED
+    seen = seen if swaps or any(lack_seeds) else Verdict.REPRODUCED
     return Outcome(seen, check, f"{subject}: {outcome}", None, "the same", standing, p_value)
 
 

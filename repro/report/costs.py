@@ -15,8 +15,7 @@ def cost_table(*runs: str) -> Table:
     record = published_benchmark("costs")
     note = (
         "Median seconds, whatever this page's profile: training includes the runs built on, and "
-        "is scaled up from a short run to the paper's epochs. CIFAR-10 has the published profile's "
-        f"smaller network and fewer samples. {machine(record)}"
+        f"is scaled up from a short run to the paper's protocol. {machine(record)}"
     )
     return Table(*costs_rows(record, runs), note, subject="training and prediction times")
 

@@ -249,6 +249,6 @@ def test_new_seeds_re_evaluate_the_ledger(tiny):
 def test_a_cifar_10_verdict_names_the_network_that_it_rests_on(published):
     networks = {f.id: f.network for f in published if f.dataset == "cifar10"}
     assert [networks[name] for name in ("P1", "P4", "B4", "O3", "O10", "O8")] == [
-        *("WRN-16-4", "WRN-16-4", "WRN-16-1", "WRN-16-1", "WRN-16-1", "")
+        *("WRN-16-4", "WRN-16-4", "WRN-16-1", "WRN-16-4", "WRN-16-4", "")
     ]
     assert not any(f.network for f in published if f.dataset != "cifar10")

@@ -118,6 +118,10 @@ def test_ranking(made_up, released, expected):
     results += made_up("la", scores(*zip([2, 2.1, 2], released, strict=False)))
     check = {"metric": "ece", "change": "released_ece", "among": ["map", "la"]}
     assert verdict("ranking", results, **check) is expected
+    if len(released) > 1:  # two further runs with one seed each can confirm no order
+        results += made_up("vb", scores((20, 20))) + made_up("csghmc", scores((30, 30)))
+        check["among"] += ["vb", "csghmc"]
+        assert verdict("ranking", results, **check) is (UNSURE if expected is YES else expected)
 
 
 @pytest.mark.parametrize(
