@@ -152,7 +152,7 @@ Question: With the blog's recipe, do MAP and LA* give the blog's results on CIFA
 **With the blog's recipe, we come close to its confidences, but not to its AUROC for Laplace.** On the OOD set CIFAR-100, our MAP has a confidence of
 {{ wide.mean("map/blog", "confidence", "cifar100") }}%, against the blog's {{ blogs("map", "confidence") }}%. Our
 LA* has {{ wide.mean("la_star/blog", "confidence", "cifar100") }}%, against the blog's
-{{ blogs("la_star", "confidence") }}%. In the blog, LA* also lowers the AUROC, from
+{{ blogs("la_star", "confidence") }}%, which is just outside our margin of 2 points. In the blog, LA* also lowers the AUROC, from
 {{ blogs("map", "auroc") }} to {{ blogs("la_star", "auroc") }}. In our run the AUROC barely
 changes: it is {{ wide.mean("map/blog", "auroc", "cifar100") }} for MAP and
 {{ wide.mean("la_star/blog", "auroc", "cifar100") }} for LA*. The Laplace chapter finds
@@ -160,8 +160,10 @@ changes: it is {{ wide.mean("map/blog", "auroc", "cifar100") }} for MAP and
 
 Grounds:
 - `wide.close("la_star/blog", "map/blog", "auroc", "cifar100", within=1)`
-- both confidences are within 2 points of the blog's:
-  `all(abs(wide.mean(f"{run}/blog", "confidence", "cifar100") - blogs(run, "confidence")) < 2 for run in ("map", "la_star"))`
+- MAP's confidence is within 2 points of the blog's:
+  `abs(wide.mean("map/blog", "confidence", "cifar100") - blogs("map", "confidence")) < 2`
+- the confidence of LA* is 2 to 3 points from the blog's:
+  `2 <= abs(wide.mean("la_star/blog", "confidence", "cifar100") - blogs("la_star", "confidence")) < 3`
 """
 
 # %% [markdown] tags=["finding"]

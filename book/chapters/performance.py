@@ -72,6 +72,10 @@ Denormal numbers slow down an Intel processor about tenfold, and an AMD processo
 
 ### Where the rest of the time goes
 
+The speed-ups depend on the processor, and those of LeNet and Laplace are smaller on an Intel Xeon than
+on an AMD EPYC. Fitting LA* spends most of its time in the network's convolutions and in the matrix
+products that build and use the full curvature matrix.
+
 Most of the remaining training time is spent in the convolutions. LeNet uses the convolution of the
 oneDNN library on its padded filters. Rewriting that convolution as a matrix product, merging it with
 the pooling, or using a space-to-depth layout is no faster. The WideResNet uses oneDNN in bfloat16,
@@ -135,7 +139,9 @@ value. All smaller heads use float64.
 ## What each method costs
 
 `repro benchmark costs` runs the methods one after another on one machine. The book's verdicts on
-computing time come from that record and from `repro benchmark blog`. The methods are not timed alternately here, so
+computing time come from that record and from `repro benchmark blog`. Each method has the paper's network and settings. It trains for one
+epoch on a part of the rows, and its time is then scaled up, which overstates any fixed cost of a fit.
+The methods are not timed alternately here, so
 the machine's speed must stay constant. As a check, MAP and temperature scaling do the same work to
 predict, and should take the same time.
 

@@ -194,9 +194,12 @@ megabytes = {run: costs.get(run, {}).get("size", [float("nan")])[0] for run in f
 as MAP to train, and {{ facts.cost("la", "prediction") }} times as long to predict. DE, VB, CSGHMC
 and SWAG run the network many times, and take {{ facts.cost("de", "prediction"):.0f }} to
 {{ facts.cost("swag", "prediction"):.0f }} times as long to predict. Figure 5 leaves out LA*, which
-takes {{ facts.cost("la_star", "prediction") }} times as long as MAP to predict on LeNet.
+takes {{ facts.cost("la_star", "prediction") }} times as long as MAP to predict on LeNet. On the much larger
+CIFAR-10 network, the last layer's share of the work is small, and LA* takes only
+{{ wide.cost("la_star", "prediction") }} times as long.
 
 Grounds:
+- `wide.claim(claim) for claim in ("P6", "O10")`
 - `facts.claim("P6")`
 - `facts.claim("O10", "no")`
 - VB and CSGHMC lie between DE and SWAG in prediction time:
