@@ -121,7 +121,9 @@ def test_ranking(made_up, released, expected):
     if len(released) > 1:  # two further runs with one seed each can confirm no order
         results += made_up("vb", scores((20, 20))) + made_up("csghmc", scores((30, 30)))
         check["among"] += ["vb", "csghmc"]
-        assert verdict("ranking", results, **check) is (UNSURE if expected is YES else expected)
+        assert verdict("ranking", results, **check) is (
+            Verdict.FAILS_ONCE if expected is NO else UNSURE
+        )
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def rows_of(ledger):
 
 
 def test_a_part_is_tested_exactly_when_the_ledger_tests_it(ledger):
-    assert "Only SWAG differs." in rows_of(ledger)["Figure 4: rotated digits"]
+    assert "Only SWAG clearly differs." in rows_of(ledger)["Figure 4: rotated digits"]
     untested = [each._replace(verdict=Verdict.NOT_TESTED, evidence=[]) for each in ledger]
     assert all(result.startswith("not tested") for result in rows_of(untested).values())
 
