@@ -30,7 +30,7 @@ training features. Where $g$ is small, only the length matters.
 Out-of-distribution (OOD) images often have *shorter* features than familiar images
 {cite:p}`park2023`, so the length works against us. The leverage temperature keeps only the
 direction. {cite:t}`mueller2025` scale features to length 1 for a related OOD score, and
-{cite:t}`liu2020sngp` also give each input a temperature of its own.
+the method SNGP {cite:p}`liu2020sngp` also gives each input a temperature of its own.
 
 **1. The directions.** Scale each feature vector to length 1, so that $u = \phi / \lVert\phi\rVert$.
 Let $S$ be the mean of $u u^\top$ over the training set. A direction that many training points share

@@ -175,6 +175,6 @@ can differ greatly from Monte Carlo sampling {cite:p}`lu2020,kristiadi2022`.
 
 The parts of the leverage temperature also exist already. {cite:t}`park2023` study why the length of
 the features can reveal OOD images. {cite:t}`mueller2025` improve a distance between features by
-first scaling them to length 1. {cite:t}`liu2020sngp` give each input its own temperature, with the
-same square root that we use.
+first scaling them to length 1. The method SNGP {cite:p}`liu2020sngp` gives each input its own
+temperature, with the same square root that we use.
 """

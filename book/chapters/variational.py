@@ -454,6 +454,13 @@ Grounds:
 """
 
 # %% tags=["remove-input"]
+report.metrics_table(
+    on_wide, ("confidence", "cifar100"), ("auroc", "cifar100"), "accuracy", "nll"
+).captioned(
+    "VB with the paper's setting beside MAP, on the paper's CIFAR-10 network."
+) if cifar.results and wide.label != cifar.label else None
+
+# %% tags=["remove-input"]
 report.Folded(
     "The tables behind the sweeps, with the blog's own numbers",
     report.metrics_table(results, *columns, settings=shown).captioned(

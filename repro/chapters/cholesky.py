@@ -6,6 +6,7 @@ import math
 
 from repro.report.export import Table, Text
 from repro.report.figures.canvas import (
+    BANDS,
     Figure,
     colour,
     legend,
@@ -14,7 +15,7 @@ from repro.report.figures.canvas import (
     per_dataset,
     plain_log_ticks,
 )
-from repro.report.figures.diagnostics import BANDS, with_note
+from repro.report.figures.diagnostics import with_note
 from repro.report.prose import protocol
 from repro.report.record_panels import with_records
 from repro.report.tables import NO_RUNS
@@ -110,7 +111,10 @@ def smallest_eigenvalue(results: Results) -> Figure | None:
     for axis in (axes.xaxis, axes.yaxis):
         plain_log_ticks(axis)
     legend(axes, 3)
-    caption = f"A Cholesky factorisation fails for a prior precision below the curve. {BANDS}"
+    caption = "A Cholesky factorisation fails for a prior precision below the curve."
     return Figure(
-        axes.figure, "The smallest eigenvalue against rows, in float32 and float64.", caption
+        axes.figure,
+        "The smallest eigenvalue against rows, in float32 and float64.",
+        caption,
+        spread=BANDS,
     )

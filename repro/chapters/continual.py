@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from repro.claims.reference import find_published
 from repro.report.figures.canvas import (
+    BANDS,
     THEIRS,
     Figure,
     colour,
@@ -58,4 +59,4 @@ def continual_curves(results: Results) -> Figure:
         )
     legend(grid[0])
     alt = "Mean accuracy on all tasks so far against the number of tasks, with and without a prior."
-    return Figure(grid[0].figure, alt, "Bands are ± one standard error over seeds.")
+    return Figure(grid[0].figure, alt, spread=BANDS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from repro.claims.intervals import difference
 from repro.report.export import Estimate, Table
 from repro.report.figures.canvas import (
+    BANDS,
     Figure,
     colour,
     legend,
@@ -133,6 +134,4 @@ def far_from_data(results: Results) -> Figure | None:
         plain_log_ticks(axes.xaxis)
     legend(grid[0], 4)
     alt = "Mean confidence against the factor by which digits, and noise, are multiplied."
-    return Figure(
-        grid[0].figure, alt, "The axes differ. Bands are ± one standard error over seeds."
-    )
+    return Figure(grid[0].figure, alt, "The axes differ.", spread=BANDS)

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from repro.posterior import prior
 from repro.report.export import Text
 from repro.report.figures.canvas import (
+    BANDS,
     Figure,
     colour,
     legend,
@@ -20,7 +21,7 @@ from repro.report.figures.canvas import (
     plain_log_ticks,
     styled,
 )
-from repro.report.figures.diagnostics import BANDS, with_note
+from repro.report.figures.diagnostics import with_note
 from repro.report.prose import NOT_IN_PROFILE, protocol, title
 from repro.runs.results import Results
 from repro.runs.variant_names import variant_name
@@ -56,8 +57,8 @@ def prior_search(results: Results) -> Figure | None:
     for axis in (axes.xaxis, axes.yaxis):
         plain_log_ticks(axis)
     legend(axes, 2)
-    caption = f"Each marker is the median of the seeds' choices. {BANDS}"
-    return Figure(axes.figure, "Validation NLL against the prior precision.", caption)
+    caption = "Each marker is the median of the seeds' choices."
+    return Figure(axes.figure, "Validation NLL against the prior precision.", caption, spread=BANDS)
 
 
 @styled

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from repro.posterior.dropout import MCDropoutWrapper
 from repro.report.figures.canvas import (
+    BANDS,
     Figure,
     colour,
     legend,
@@ -19,7 +20,7 @@ from repro.report.figures.canvas import (
     plain_log_ticks,
     styled,
 )
-from repro.report.figures.diagnostics import BANDS, with_note
+from repro.report.figures.diagnostics import with_note
 from repro.runs.results import Results
 
 Points = tuple[Tensor, Tensor]  # a regression's inputs and targets, each as one column
@@ -42,8 +43,10 @@ def monte_carlo_error(results: Results) -> Figure | None:
     for axis in (axes.xaxis, axes.yaxis):
         plain_log_ticks(axis)
     legend(axes)
-    caption = f"The Monte Carlo error of a class probability, on validation images. {BANDS}"
-    return Figure(axes.figure, "Monte Carlo error against passes, on logarithmic axes.", caption)
+    caption = "The Monte Carlo error of a class probability, on validation images."
+    return Figure(
+        axes.figure, "Monte Carlo error against passes, on logarithmic axes.", caption, spread=BANDS
+    )
 
 
 class Regression(NamedTuple):

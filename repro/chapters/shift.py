@@ -97,7 +97,9 @@ def ece_two_ways(results: Results) -> Figure | None:
     grid[0].invert_yaxis()
     legend(grid[0])
     alt = "Two bar charts of each method's calibration error, by two definitions."
-    return Figure(grid[0].figure, alt, "Bars are our means, ± one standard error over seeds.")
+    return Figure(
+        grid[0].figure, alt, spread="Bars are our means, ± one standard error over seeds."
+    )
 
 
 @per_dataset

@@ -17,6 +17,7 @@ from repro.report.benchmarks import machine, size_rows
 from repro.report.export import Lines, Table, Text, number
 from repro.report.facts import Facts
 from repro.report.figures.canvas import (
+    ERROR_BARS,
     Figure,
     colour,
     legend,
@@ -26,7 +27,6 @@ from repro.report.figures.canvas import (
     style_of,
     styled,
 )
-from repro.report.figures.comparisons import ERROR_BARS
 from repro.report.paper_facts import IN_THE_PAPER
 from repro.report.prose import listed, protocol
 from repro.report.record_panels import with_records
@@ -209,7 +209,7 @@ def _cost_against_quality(results: Results, quality: Column) -> Figure | None:
     both[0].set_ylabel(metric_name(*pair, unit=True))
     legend(both[0], 5)
     alt = f"{metric_name(*pair)} against training time and against prediction time."
-    return Figure(both[0].figure, alt, f"{ERROR_BARS} {RATE_SEARCH} {machine(record)}")
+    return Figure(both[0].figure, alt, f"{RATE_SEARCH} {machine(record)}", spread=ERROR_BARS)
 
 
 def size_table() -> Table:

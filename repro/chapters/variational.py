@@ -13,6 +13,7 @@ from repro.course.readings import fastest_epochs
 from repro.report.export import Table
 from repro.report.facts import Facts
 from repro.report.figures.canvas import (
+    ERROR_BARS,
     THEIRS,
     Figure,
     legend,
@@ -77,8 +78,7 @@ def vb_sweep(results: Results) -> Figure | None:
     grid[0].set_ylabel("OOD confidence (%)")
     legend(grid[0])
     alt = "OOD confidence of variational Bayes against τ, and against the number of epochs."
-    note = "Here τ multiplies the mean KL. Bars are ± one standard error over seeds."
-    return Figure(grid[0].figure, alt, note)
+    return Figure(grid[0].figure, alt, "Here τ multiplies the mean KL.", spread=ERROR_BARS)
 
 
 def _blogs_confidence(dataset: str, setting: Setting) -> float:

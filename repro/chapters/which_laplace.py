@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from repro.report.figures.canvas import (
+    ERROR_BARS,
     THEIRS,
     Figure,
     colour,
@@ -47,7 +48,5 @@ def laplace_choices(results: Results) -> Figure:
     legend(grid[0])
     alt = "Test NLL and OOD AUROC of the default Laplace approximation and of seven changes to it."
     return Figure(
-        grid[0].figure,
-        alt,
-        "Dark points treat all layers as uncertain. Bars are ± one standard error over seeds.",
+        grid[0].figure, alt, "Dark points treat all layers as uncertain.", spread=ERROR_BARS
     )

@@ -25,6 +25,7 @@ from repro.report.prose import (
 )
 from repro.report.record_panels import records_of, with_records
 from repro.report.verdicts import badge
+from repro.runs.profiles.protocol import Standing
 from repro.runs.results import OOD_MEAN, Results
 from repro.runs.vocabulary import (
     decimals,
@@ -98,7 +99,14 @@ def run_table(
 
 
 def row_start(run: Results) -> list[object]:
-    return [data_and_network(run), label_of(run.first), run.standing_of(run.first.run)]
+    """A run's data set, label and standing. A single ensemble is not called one network."""
+    standing = run.standing_of(run.first.run)
+    is_one_ensemble = standing is Standing.ONE_NETWORK and len(run.first.spec.networks) > 1
+    return [
+        data_and_network(run),
+        label_of(run.first),
+        "one ensemble" if is_one_ensemble else standing,
+    ]
 
 
 def _setting(value: object) -> str:

@@ -7,6 +7,7 @@ from PIL import Image
 import repro
 from repro import report
 from repro.chapters.which_laplace import CHOICES, laplace_choices
+from repro.report.figures.canvas import panels
 from repro.report.figures.phone import for_a_phone
 
 
@@ -19,6 +20,15 @@ def test_the_names_of_many_rows_do_not_overlap_on_a_phone():
         boxes = [label.get_window_extent() for label in axes.get_yticklabels()]
         assert len(boxes) == len(CHOICES)
         assert not any(a.overlaps(b) for a, b in itertools.pairwise(boxes))
+
+
+def test_a_name_on_two_lines_does_not_overlap_its_neighbour_on_a_phone():
+    grid = panels(2, 8, sharey=True)
+    grid[0].set_yticks(range(20), ["one line"] * 10 + ["two\nlines"] + ["one line"] * 9)
+    figure = for_a_phone(grid[0].figure)
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
+    assert not any(a.overlaps(b) for a, b in itertools.pairwise(boxes))
 
 
 def test_a_pages_picture_is_the_one_that_save_writes_and_leaves_the_figure_as_it_was():

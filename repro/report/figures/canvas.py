@@ -29,6 +29,8 @@ from repro.runs.result import Result
 from repro.runs.results import Results
 
 P = ParamSpec("P")
+BANDS = "Bands are ± one standard error over seeds."
+ERROR_BARS = "Bars are ± one standard error over seeds."
 
 # Okabe and Ito's palette, filled out from Paul Tol's. Markers differ too, so hue is never alone.
 STYLES = {
@@ -137,8 +139,9 @@ class Figure(Captioned):
 
     figure: Any
     alt: str
-    caption: str
+    caption: str = ""
     phone_columns: int | None = None  # panels abreast on a narrow screen
+    spread: str = ""  # how seeds are drawn; `per_dataset` says it where a run has several
 
     def save(self, path: str | Path | io.BytesIO) -> None:
         """Write the figure to an image file, without its caption.
@@ -207,7 +210,8 @@ def per_dataset(
                     fontsize=11,
                     fontfamily=STYLE["font.family"],
                 )
-                figure.caption += f" {protocol(part)}"
+                spread = figure.spread if any(len(run) > 1 for run in part.by_run()) else ""
+                figure.caption = " ".join(filter(None, [figure.caption, spread, protocol(part)]))
                 figures.append(figure)
         nothing = Text(["These runs hold nothing for this figure." if results else NOT_IN_PROFILE])
         return figures[0] if len(figures) == 1 else figures or nothing

@@ -11,6 +11,8 @@ from repro.core.settings import Count, as_list, coerce
 from repro.data.shifts import SHIFTS
 from repro.report.export import Estimate
 from repro.report.figures.canvas import (
+    BANDS,
+    ERROR_BARS,
     Figure,
     legend,
     line_styles,
@@ -23,8 +25,6 @@ from repro.report.prose import listed
 from repro.report.tables import Column, estimate, metric_and_set
 from repro.runs.results import Results
 from repro.runs.vocabulary import in_units, label_of, metric_name
-
-ERROR_BARS = "Bars are ± one standard error over seeds."
 
 
 @per_dataset
@@ -66,7 +66,7 @@ def dots(results: Results, *columns: Column, per_row: int = 3, from_zero: bool =
     names = listed(metric_name(*pair) for pair in pairs)
     alt = f"Dot plot of {names} for {listed(label_of(run.first) for run in runs)}."
     return Figure(
-        grid[0].figure, alt, f"Small dots are seeds, and markers their mean. {ERROR_BARS}"
+        grid[0].figure, alt, spread=f"Small dots are seeds, and markers their mean. {ERROR_BARS}"
     )
 
 
@@ -109,7 +109,7 @@ def trade_off(results: Results, x: Column = "accuracy", y: Column = "confidence"
     _scatter(axes, runs, points)
     names = [metric_name(*pair, unit=True) for pair in pairs]
     axes.set(xlabel=names[0], ylabel=names[1])
-    return Figure(axes.figure, f"Scatter plot of {names[1]} against {names[0]}.", ERROR_BARS)
+    return Figure(axes.figure, f"Scatter plot of {names[1]} against {names[0]}.", spread=ERROR_BARS)
 
 
 def rotation_curves(results: Results, metrics: Iterable[str] | str = (), *more: str) -> Any:
@@ -174,4 +174,4 @@ def shift_curves(results: Results, shift: str, *metrics: Iterable[str] | str) ->
         axes.set_visible(False)
     legend(grid[0])
     alt = f"Curves of {listed(map(metric_name, names))} against {known.axis}, one per method."
-    return Figure(grid[0].figure, alt, "Bands are ± one standard error over seeds.")
+    return Figure(grid[0].figure, alt, spread=BANDS)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from repro.report.figures.canvas import (
+    BANDS,
     Figure,
     legend,
     line_styles,
@@ -16,8 +17,6 @@ from repro.report.figures.canvas import (
 )
 from repro.runs.results import Results
 from repro.runs.vocabulary import label_of
-
-BANDS = "Bands are ± one standard error over seeds."
 
 
 def with_note(results: Results, note: str) -> list[tuple[Results, list[Any], dict[str, Any]]]:
@@ -50,4 +49,6 @@ def learning_curves(results: Results) -> Figure | None:
     left.set(xlabel="epoch", ylabel="training loss (nats)")
     right.set(xlabel="epoch", ylabel="validation accuracy (%)")
     legend(left)
-    return Figure(left.figure, "Training loss and validation accuracy against the epoch.", BANDS)
+    return Figure(
+        left.figure, "Training loss and validation accuracy against the epoch.", spread=BANDS
+    )

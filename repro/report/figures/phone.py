@@ -29,7 +29,8 @@ def for_a_phone(original: Any, columns: int | None = None) -> Any:
         columns = min(were_columns, columns or (1 if len(grid) <= 4 else 2))
         if columns < were_columns:
             rows = -(-len(grid) // columns)
-            lines = sum(label.get_text().count("\n") + 1 for label in grid[0].get_yticklabels())
+            heights = [label.get_text().count("\n") + 1 for label in grid[0].get_yticklabels()]
+            lines = len(heights) * max(heights, default=0)  # the labels are evenly spaced
             tallest = max(TALLEST_PANEL, lines * LINE_HEIGHT + PANEL_MARGIN)
             height = rows * min(height / were_rows, tallest) + 0.3
             _regrid(grid, figure.add_gridspec(rows, columns))
